@@ -1,0 +1,1 @@
+"""Filter, the one API that every front end calls."""

@@ -1,0 +1,47 @@
+"""What a teacher hands to the filter, and what it hears back."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from nbfilter.features import Features
+
+
+class Reading(NamedTuple):
+    """All that the model needs of one message. It can be made in another process."""
+
+    identity: bytes
+    features: "Features"
+
+
+class Folder(NamedTuple):
+    """The class of a real mailbox, by the name that the mail server gives it."""
+
+    name: str
+
+
+class Lesson(NamedTuple):
+    """Give a message a class or, with a `label` of None, forget it.
+
+    A hint teaches only its user's model, and never replaces a label that was not a hint.
+    """
+
+    message: bytes | Reading
+    label: str | Folder | None
+    user: str | None = None
+    hint: bool = False
+
+
+class Outcome(StrEnum):
+    LEARNED = "learned"
+    RELABELLED = "relabelled"
+    FORGOTTEN = "forgotten"
+    UNCHANGED = "unchanged"
+
+
+class Receipt(NamedTuple):
+    """What one lesson did. `was` and `now` are the message's class in the ledger, before and after."""
+
+    outcome: Outcome
+    was: str | None
+    now: str | None

@@ -1,0 +1,1 @@
+"""The mathematics: it sees features and never mail."""
