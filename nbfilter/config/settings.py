@@ -1,0 +1,46 @@
+"""Every setting, as one frozen value. `Config()` holds the defaults."""
+
+import os
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from nbfilter.config.folders import Folders, Watch
+from nbfilter.config.listen import Headers, Limits, Listen, Relay
+from nbfilter.config.model import Model, ReadingLimits
+from nbfilter.config.section import Section
+
+
+def data_folder() -> str:
+    from platformdirs import user_data_dir  # Only a run with no database of its own pays for it.
+
+    return user_data_dir("nbfilter")
+
+
+def default_database() -> str:
+    return os.path.join(data_folder(), "nbfilter.db")
+
+
+def is_url(database: str) -> bool:
+    return "://" in database
+
+
+class Config(Section, frozen=True):
+    """The whole file. `workers = 0` means one for each core."""
+
+    database: Annotated[str, Meta(min_length=1)] = field(default_factory=default_database)
+    workers: Annotated[int, Meta(ge=0, le=256)] = 0
+    listen: tuple[Listen, ...] = ()
+    watch: tuple[Watch, ...] = ()
+    folders: Folders = field(default_factory=Folders)
+    limits: Limits = field(default_factory=Limits)
+    relay: Relay = field(default_factory=Relay)
+    headers: Headers = field(default_factory=Headers)
+    model: Model = field(default_factory=Model)
+    reading: ReadingLimits = field(default_factory=ReadingLimits)
+
+    def processes(self) -> int:
+        """How many processes may score at once."""
+        if self.workers:
+            return self.workers
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
