@@ -1,0 +1,137 @@
+"""Settings for taking mail in and passing it on. A bad or unsafe value raises ValueError."""
+
+import os
+import re
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from nbfilter.config.section import Positive, Probability, Seconds, Section
+
+MIB = 1024 * 1024
+
+
+class HostPort(NamedTuple):
+    host: str
+    port: int
+
+
+class MaildirTemplate(NamedTuple):
+    template: str
+
+
+class Listen(Section, frozen=True):
+    """`[[listen]]`"""
+
+    protocol: Literal["smtp"] = "smtp"
+    address: str = "127.0.0.1:10025"
+    next_hop: str = "smtp://127.0.0.1:10026"
+    allowed_peers: tuple[str, ...] = ()
+    create_maildirs: bool = False
+
+    def __post_init__(self) -> None:
+        local, networks = self.endpoint(), self.networks()
+        if local == self.destination():
+            raise ValueError("next_hop is this listener's own address, so mail would loop")
+        if any(network.prefixlen == 0 for network in networks):
+            raise ValueError("allowed_peers must not hold every address: that is an open relay")
+        if isinstance(local, HostPort) and not networks and not _is_loopback(local.host):
+            raise ValueError(f"address {self.address!r} is not loopback, so it needs allowed_peers")
+
+    def endpoint(self) -> HostPort | Path:
+        """Where to listen."""
+        if self.address.startswith("unix:") and self.address != "unix:":
+            return Path(self.address.removeprefix("unix:"))
+        if found := _host_port(self.address):
+            return found
+        raise ValueError(f"address {self.address!r} must look like 127.0.0.1:10025 or unix:/path")
+
+    def destination(self) -> HostPort | MaildirTemplate:
+        """Where accepted mail goes."""
+        scheme, _, rest = self.next_hop.partition(":")
+        if scheme == "maildir" and rest:
+            if re.search("[{}]", re.sub(r"\{(user|local|domain)\}", "", rest)):
+                raise ValueError(
+                    f"next_hop {self.next_hop!r} may use only {{user}}, {{local}} and {{domain}}"
+                )
+            return MaildirTemplate(rest)
+        found = _host_port(self.next_hop.removeprefix("smtp://").removesuffix("/"))
+        if scheme == "smtp" and found and found.port:
+            return found
+        raise ValueError(f"next_hop {self.next_hop!r} must look like smtp://host:port or maildir:PATH")
+
+    def networks(self) -> list[IPv4Network | IPv6Network]:
+        try:
+            return [ip_network(peer, strict=False) for peer in self.allowed_peers]
+        except ValueError as error:
+            raise ValueError(f"allowed_peers: {error}") from None
+
+    def resolved(self, base: Path) -> "Listen":
+        """The same listener, with relative paths starting at `base`."""
+        return replace(
+            self,
+            address=_anchored(self.address, "unix:", base),
+            next_hop=_anchored(self.next_hop, "maildir:", base),
+        )
+
+
+class Limits(Section, frozen=True):
+    """`[limits]`"""
+
+    message_bytes: Positive = 50 * MIB
+    recipients: Positive = 1000
+    received_lines: Positive = 100
+    connections: Positive = 400
+    bytes_in_flight: Positive = 256 * MIB
+    score_seconds: Seconds = 5.0
+    idle_seconds: Seconds = 300.0
+    connect_seconds: Seconds = 30.0
+    next_hop_seconds: Seconds = 300.0
+    shutdown_seconds: Seconds = 30.0
+
+    def __post_init__(self) -> None:
+        if self.bytes_in_flight < self.message_bytes:
+            raise ValueError("bytes_in_flight must not be below message_bytes")
+
+
+class Relay(Section, frozen=True):
+    """`[relay]`: with no `hostname` the machine's own is used; with no `local_domains` all are local."""
+
+    hostname: str | None = None
+    local_domains: tuple[str, ...] = ()
+    reject_above: Probability | None = None
+
+    def __post_init__(self) -> None:
+        if self.hostname is not None and not re.fullmatch(r"[A-Za-z0-9._-]{1,255}", self.hostname):
+            raise ValueError(f"hostname {self.hostname!r} must be an ASCII host name")
+        for domain in self.local_domains:
+            if not re.fullmatch(r"[^\s@*.][^\s@*]*", domain):
+                raise ValueError(f"local_domains: {domain!r} must look like example.org")
+
+
+class Headers(Section, frozen=True):
+    """`[headers]`"""
+
+    posteriors: Annotated[int, Meta(ge=0)] = 5
+    spam_flag: bool = False
+
+
+def _host_port(text: str) -> HostPort | None:
+    match = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([A-Za-z0-9._-]+)):([0-9]{1,5})", text)
+    return HostPort(match[1] or match[2], int(match[3])) if match and int(match[3]) < 65536 else None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _anchored(value: str, scheme: str, base: Path) -> str:
+    if not value.startswith(scheme):
+        return value
+    return scheme + str(base / os.path.expanduser(value.removeprefix(scheme)))

@@ -1,0 +1,123 @@
+"""Put a verdict's headers in front of a message, and read them back.
+
+The message is spliced as bytes and never parsed, so no input makes this raise.
+"""
+
+from __future__ import annotations
+
+import re
+from binascii import a2b_base64, b2a_base64
+from typing import TYPE_CHECKING
+
+from nbfilter.verdict import RESERVED, SPAM, Verdict
+
+if TYPE_CHECKING:
+    from nbfilter.config.listen import Headers
+
+CLASS = "X-NBFilter-Class"
+FOLDER = "X-NBFilter-Folder"
+
+# With these, a line stays below the 998 bytes of RFC 5322 section 2.1.1.
+_LONGEST_NAME = 200
+_LONGEST_VALUE = 900
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_MBOX_LINE = re.compile(rb"From (?![ \t]*:).*\n")
+_OURS = re.compile(rb"^\r*+x-nbfilter-.*+(?:\n[ \t].*+)*+\n?", re.I | re.M)
+# Some readers end a line at a bare CR. The CR goes and the field's own line end stays,
+# so that the lines on either side are never joined.
+_OURS_AFTER_CR = re.compile(rb"(?<!\r)\r++x-nbfilter-[^\r\n]*+(?:(?:\r?\n|\r)[ \t][^\r\n]*+)*+", re.I)
+_STAMP = re.compile(rb"^x-nbfilter-(class|folder):(.*+(?:\n[ \t].*+)*+)", re.I | re.M)
+_ENCODED_WORD = re.compile(rb"=\?utf-8\?b\?((?:[a-z0-9+/]{4})*(?:[a-z0-9+/]{2}[a-z0-9+/=]=)?)\?=\s*", re.I)
+
+
+def tag(raw: bytes, verdict: Verdict, settings: Headers) -> bytes:
+    """The message with our headers first (after an mbox `From ` line), in its own line ends."""
+    raw = strip(raw)
+    start = mbox_line.end() if (mbox_line := _MBOX_LINE.match(raw)) else 0
+    text = "".join(f"{name}: {value}\n" for name, value in fields(verdict, settings))
+    if raw.startswith((b" ", b"\t"), start):
+        # A stray continuation line would otherwise become part of our last field.
+        text += "Comments:\n"
+    if raw.endswith(b"\r", 0, max(raw.find(b"\n", start), 0)):
+        text = text.replace("\n", "\r\n")
+    return b"".join((raw[:start], text.encode("ascii"), memoryview(raw)[start:]))
+
+
+def strip(raw: bytes) -> bytes:
+    """The message without any X-NBFilter-* field."""
+    end = header_end(raw)
+    head = raw[:end]
+    if b"x-nbfilter-" not in head.lower():
+        return raw
+    return _OURS_AFTER_CR.sub(b"", _OURS.sub(b"", head)) + raw[end:]
+
+
+def header_end(raw: bytes) -> int:
+    """Where the blank line after the header starts, or the length if there is none."""
+    if raw.startswith((b"\n", b"\r\n")):
+        return 0
+    blank = _BLANK_LINE.search(raw)
+    return blank.start() + 1 if blank else len(raw)
+
+
+def fields(verdict: Verdict, settings: Headers) -> list[tuple[str, str]]:
+    """Our fields as ASCII (name, value) pairs. A long value is folded with LF and a space."""
+    label = header_name(verdict.label)
+    if verdict.folder is not None and label in RESERVED:
+        label = _escape_first(label)
+    found = [(CLASS, label)]
+    if verdict.posteriors:
+        if settings.posteriors:
+            found.append(("X-NBFilter-Posteriors", _posteriors(verdict.posteriors, settings.posteriors)))
+        # Rounded first, because 0.29 * 100 is a hair below 29.
+        percent = int(round(verdict.posteriors.get(SPAM, 0.0) * 100, 6))
+        found.append(("X-NBFilter-Spam-Score", str(percent)))
+    if verdict.folder is not None:
+        found.append((FOLDER, _encode_folder(verdict.folder)))
+    if settings.spam_flag and label == SPAM:
+        found.append(("X-Spam-Flag", "YES"))
+    return found
+
+
+def header_name(class_name: str) -> str:
+    """A class's name as headers spell it: percent-encoded UTF-8, different for every class."""
+    encoded = class_name.encode("utf-8", "surrogatepass")
+    name = re.sub(rb"[^A-Za-z0-9_./-]", lambda byte: b"%%%02X" % byte[0][0], encoded).decode("ascii")
+    if name not in RESERVED and name.lower() in RESERVED:
+        # Sieve and procmail ignore letter case, so a folder named "Ham" would match a rule for ham.
+        return _escape_first(name)
+    if len(name) > _LONGEST_NAME:
+        from hashlib import sha256  # slow to import, and seldom needed
+
+        return f"{name[: _LONGEST_NAME - 33]}~{sha256(encoded).hexdigest()[:32]}"
+    return name
+
+
+def stamped(raw: bytes) -> tuple[str | None, str | None]:
+    """A stored message's Class (as `header_name` spells it) and its decoded Folder."""
+    values: dict[bytes, str] = {}
+    for name, value in _STAMP.findall(raw, 0, header_end(raw)):
+        decoded = _ENCODED_WORD.sub(lambda word: a2b_base64(word[1]), value.strip())
+        values.setdefault(name.lower(), decoded.decode("utf-8", "replace"))
+    return values.get(b"class"), values.get(b"folder")
+
+
+def _escape_first(name: str) -> str:
+    return f"%{ord(name[0]):02X}{name[1:]}"
+
+
+def _posteriors(posteriors: dict[str, float], count: int) -> str:
+    likeliest = sorted(posteriors, key=posteriors.__getitem__, reverse=True)[:count]
+    items = [f"{header_name(name)}={posteriors[name]:.3f}" for name in likeliest]
+    line = "; ".join(items)
+    return line if len(line) <= _LONGEST_VALUE else ";\n ".join(items)
+
+
+def _encode_folder(folder: str) -> str:
+    plain = folder.isascii() and folder.isprintable() and folder == folder.strip() and "=?" not in folder
+    if plain and len(folder) <= _LONGEST_VALUE:
+        return folder
+    # RFC 2047 sections 2 and 5: a word holds whole characters, and its line at most 76 bytes.
+    pieces = (folder[at : at + 8].encode("utf-8", "replace") for at in range(0, len(folder), 8))
+    return "\n ".join(f"=?utf-8?b?{b2a_base64(piece, newline=False).decode()}?=" for piece in pieces)
