@@ -1,0 +1,1 @@
+"""How mail arrives, and how it is passed on."""

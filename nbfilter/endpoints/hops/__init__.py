@@ -1,0 +1,1 @@
+"""The places that accepted mail is handed to."""

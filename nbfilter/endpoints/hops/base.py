@@ -1,0 +1,26 @@
+"""What a session needs of a next hop. One object serves one session, a transaction at a time."""
+
+from collections.abc import Hashable, Sequence
+from typing import Protocol
+
+from nbfilter.endpoints.smtp.paths import MailPath
+from nbfilter.endpoints.smtp.reply import Reply
+from nbfilter.verdict import Verdict
+
+
+class NextHop(Protocol):
+    """Trouble that is foreseen comes back as a 4xx reply, and 2xx from `send` means that the mail is safe."""
+
+    extensions: tuple[str, ...]
+    """What the listener may offer only because this kind of hop can pass it on."""
+
+    async def mail(self, sender: MailPath, xforward: Sequence[bytes]) -> Reply:
+        """Start a transaction, abandoning any that is open."""
+
+    async def rcpt(self, recipient: MailPath, user: str) -> tuple[Reply, Hashable]:
+        """Add a recipient, and name the copy that they get. Recipients with equal names share one."""
+
+    async def send(self, copy: Hashable, message: bytes, verdict: Verdict) -> Reply:
+        """Hand over one copy, whose line ends are all CRLF."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,70 @@
+"""A Maildir for each recipient as the next hop. An unknown user is 550; trouble with the disk is 451."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import cast
+
+from nbfilter.config.folders import Folders
+from nbfilter.endpoints.faults import describe
+from nbfilter.endpoints.smtp.paths import MailPath
+from nbfilter.endpoints.smtp.reply import OK, Reply, reply
+from nbfilter.errors import InputError, NBFilterError
+from nbfilter.mailboxes.delivery import deliver
+from nbfilter.mailboxes.template import expand
+from nbfilter.verdict import Verdict
+
+log = logging.getLogger(__name__)
+
+_BAD_ADDRESS = reply(550, "5.1.3 That address cannot name a mailbox")
+_NO_SUCH_USER = reply(550, "5.1.1 No such user")
+_UNAVAILABLE = reply(451, "4.2.0 The mailbox is unavailable, try again later")
+
+
+class MaildirHop:
+    # Without DSN on offer, the server before us sends the notices of success that we cannot.
+    extensions: tuple[str, ...] = ()
+
+    def __init__(self, template: str, folders: Folders, create: bool) -> None:
+        self._template = template
+        self._folders = folders
+        self._create = create
+
+    async def mail(self, sender: MailPath, xforward: Sequence[bytes]) -> Reply:
+        return OK
+
+    async def rcpt(self, recipient: MailPath, user: str) -> tuple[Reply, Hashable]:
+        try:
+            root = expand(self._template, user)
+            known = self._create or await asyncio.to_thread(self._exists, root)
+        except InputError:
+            return _BAD_ADDRESS, None
+        except OSError as error:
+            return _trouble(error), None
+        return (OK if known else _NO_SUCH_USER), root
+
+    async def send(self, copy: Hashable, message: bytes, verdict: Verdict) -> Reply:
+        try:
+            await asyncio.to_thread(deliver, cast(Path, copy), message, verdict, self._folders, self._create)
+        except (OSError, NBFilterError) as error:
+            return _trouble(error)
+        return OK
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def _exists(self, root: Path) -> bool:
+        try:
+            os.stat(root / "new")
+        except (FileNotFoundError, NotADirectoryError):
+            # If the folder above all Maildirs is missing too, the fault is ours and mail must not bounce.
+            os.stat(os.path.dirname(self._template.partition("{")[0]) or ".")
+            return False
+        return True
+
+
+def _trouble(error: Exception) -> Reply:
+    log.warning("Maildir delivery: %s", describe(error))
+    return _UNAVAILABLE

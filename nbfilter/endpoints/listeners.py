@@ -1,0 +1,84 @@
+"""Bind the configured addresses, serve them, and stop cleanly. A failure to bind is an NBFilterError."""
+
+import asyncio
+import logging
+import os
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+from nbfilter.config.listen import HostPort, Listen, MaildirTemplate
+from nbfilter.config.settings import Config
+from nbfilter.endpoints.hops.base import NextHop
+from nbfilter.endpoints.hops.maildir import MaildirHop
+from nbfilter.endpoints.hops.smtp import SmtpHop
+from nbfilter.endpoints.scoring import Classifier
+from nbfilter.endpoints.services import Services
+from nbfilter.endpoints.smtp.session import SmtpSession
+from nbfilter.errors import NBFilterError
+
+_BACKLOG = 1024
+
+
+def bind(listen: Listen) -> socket.socket:
+    """A listening socket, made without an event loop so that forked workers can share it."""
+    where = listen.endpoint()
+    try:
+        if isinstance(where, Path):
+            return _bind_unix(where)
+        family = socket.AF_INET6 if ":" in where.host else socket.AF_INET
+        return socket.create_server(where, family=family, backlog=_BACKLOG)
+    except OSError as error:
+        reason = str(error.strerror or error).partition(" (while")[0]
+        raise NBFilterError(f"cannot listen on {listen.address}: {reason}") from None
+
+
+def _bind_unix(path: Path) -> socket.socket:
+    if path.is_socket():
+        with socket.socket(socket.AF_UNIX) as probe, suppress(BlockingIOError):
+            probe.setblocking(False)
+            try:
+                probe.connect(str(path))
+            except ConnectionRefusedError:  # Left by a process that has ended.
+                path.unlink()
+    sock = socket.socket(socket.AF_UNIX)
+    try:
+        sock.bind(str(path))
+        os.chmod(path, 0o660)
+        sock.listen(_BACKLOG)
+    except OSError:
+        sock.close()
+        raise
+    return sock
+
+
+class Listeners:
+    """Every listener of one process."""
+
+    def __init__(self, config: Config, filter: Classifier) -> None:
+        self._folders = config.folders
+        self._services = Services(config, filter)
+        self._servers: list[asyncio.Server] = []
+        # At INFO, aiosmtpd writes two lines for each connection.
+        logging.getLogger("mail.log").setLevel(logging.WARNING)
+
+    async def start(self, listen: Listen, sock: socket.socket) -> None:
+        """Serve a socket from `bind`, which is closed at shutdown."""
+        destination, peers = listen.destination(), listen.networks()
+
+        def session() -> SmtpSession:
+            return SmtpSession(self._services, self._next_hop(destination, listen.create_maildirs), peers)
+
+        loop = asyncio.get_running_loop()
+        self._servers.append(await loop.create_server(session, sock=sock, backlog=_BACKLOG))
+
+    async def shutdown(self) -> None:
+        """Stop accepting, send idle clients away with 421, and finish the messages in flight."""
+        while self._servers:
+            self._servers.pop().close()
+        await self._services.shutdown()
+
+    def _next_hop(self, destination: HostPort | MaildirTemplate, create: bool) -> NextHop:
+        if isinstance(destination, MaildirTemplate):
+            return MaildirHop(destination.template, self._folders, create)
+        return SmtpHop(destination, self._services.hostname, self._services.limits)

@@ -1,0 +1,37 @@
+"""What all the listeners of one process share: scoring, limits, and the list of open sessions."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+
+from nbfilter.config.settings import Config
+from nbfilter.endpoints.admission import Allowance
+from nbfilter.endpoints.relay import Pipeline
+from nbfilter.endpoints.scoring import Classifier, Scoring
+
+
+class Services:
+    def __init__(self, config: Config, classifier: Classifier) -> None:
+        # Not getfqdn(), which can wait on DNS.
+        self.hostname = config.relay.hostname or socket.gethostname()
+        self.limits = config.limits
+        self.user = classifier.user
+        self.scoring = Scoring(classifier, config.limits.score_seconds)
+        self.pipeline = Pipeline(self.hostname, self.scoring, config.relay, config.limits, config.headers)
+        self.connections = Allowance(config.limits.connections)
+        self.bytes_in_flight = Allowance(config.limits.bytes_in_flight)
+        # Each session's task, and a call that closes it if it has no work in hand.
+        self.sessions: dict[asyncio.Task[None], Callable[[], None]] = {}
+        self.closing = False
+
+    async def shutdown(self) -> None:
+        """Close idle sessions now, and the rest when their work is done or their time is up."""
+        self.closing = True
+        for close_if_idle in list(self.sessions.values()):
+            close_if_idle()
+        if self.sessions:
+            _, late = await asyncio.wait(self.sessions, timeout=self.limits.shutdown_seconds)
+            for task in late:
+                task.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+        self.scoring.close()

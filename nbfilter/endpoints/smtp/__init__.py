@@ -1,0 +1,1 @@
+"""The listening side of SMTP, and its syntax."""

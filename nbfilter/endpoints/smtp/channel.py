@@ -1,0 +1,134 @@
+"""A client's connection: aiosmtpd's protocol object with its reading, timing and dispatch replaced.
+
+The stock versions give 5xx for faults and long lines, read DATA a line at a time, and cancel a delivery
+that is under way when a timer fires or the client leaves. Here only waiting for the client is timed
+or interrupted, and that raises ConnectionError.
+"""
+
+import asyncio
+from typing import cast
+
+from aiosmtpd.smtp import SMTP
+
+from nbfilter.endpoints.admission import Allowance
+from nbfilter.endpoints.smtp.data import DataDecoder
+from nbfilter.endpoints.smtp.reply import NO_ROOM, TOO_BIG, Reply, reply
+
+# Far above RFC 5321's 512, which ORCPT, ENVID and AUTH each extend.
+LONGEST_COMMAND = 16 * 1024
+_CHUNK = 256 * 1024
+_TIMED_OUT = reply(421, "4.4.2 Idle for too long")
+
+
+class _NoHooks:
+    def __dir__(self) -> list[str]:
+        return []
+
+
+class Channel(SMTP):
+    # This only sizes the stream's buffer. Lines of a message have no limit.
+    line_length_limit = _CHUNK
+
+    def __init__(self, hostname: str, idle_seconds: float, in_flight: Allowance) -> None:
+        super().__init__(_NoHooks(), hostname=hostname, timeout=idle_seconds, loop=asyncio.get_running_loop())
+        self._in_flight = in_flight
+        self._held = 0
+        self._input = b""
+        self._position = 0
+        self._output: list[bytes] = []
+
+    def __dir__(self) -> list[str]:
+        # The base class inspects every attribute for each new connection, for tables that go unused here.
+        return []
+
+    def eof_received(self) -> bool:
+        # A client that has finished sending may still be reading.
+        return bool(asyncio.StreamReaderProtocol.eof_received(self))
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._stop_timer()
+        asyncio.StreamReaderProtocol.connection_lost(self, error)
+
+    def say(self, answer: Reply) -> None:
+        """Queue a reply. Those to pipelined commands go out together (RFC 2920 section 3.2)."""
+        self._output.append(answer.wire)
+
+    def flush(self) -> None:
+        if self._output and not self._writer.is_closing():
+            self._writer.write(b"".join(self._output))
+        self._output.clear()
+
+    def hang_up(self, farewell: Reply | None = None) -> None:
+        if farewell:
+            self.say(farewell)
+        self.flush()
+        transport = cast(asyncio.Transport, self.transport)
+        if transport.is_closing():
+            return
+        # A polite close would wait for ever on a client that has stopped reading.
+        if transport.get_write_buffer_size():
+            transport.abort()
+        else:
+            transport.close()
+
+    async def read_command(self) -> bytes | None:
+        """The next line without its end, or None for one that was too long."""
+        too_long = False
+        while (end := self._input.find(b"\n", self._position)) < 0:
+            start = self._take_input()
+            if len(start) > LONGEST_COMMAND:
+                too_long, start = True, b""
+            self._input = start + await self._receive()
+        if self._writer.is_closing():
+            raise ConnectionError
+        line, self._position = self._input[self._position : end], end + 1
+        return None if too_long or len(line) > LONGEST_COMMAND else line.strip()
+
+    async def read_message(self, limit: int) -> tuple[bytes | Reply, int]:
+        """The text of DATA or a refusal, and its size. The text counts as in flight until `release`."""
+        decoder, size = DataDecoder(), 0
+        pieces: list[bytes] | None = []
+        while decoder.rest is None:
+            piece = decoder.feed(self._take_input() or await self._receive())
+            size += len(piece)
+            if pieces is not None and size <= limit and self._in_flight.take(len(piece)):
+                self._held += len(piece)
+                pieces.append(piece)
+            else:
+                pieces = None
+                self.release()
+        self._input = decoder.rest
+        if pieces is None:
+            return (TOO_BIG if size > limit else NO_ROOM), size
+        return b"".join(pieces), size
+
+    def release(self) -> None:
+        self._in_flight.give_back(self._held)
+        self._held = 0
+
+    def _take_input(self) -> bytes:
+        unread = self._input[self._position :]
+        self._input, self._position = b"", 0
+        return unread
+
+    async def _receive(self) -> bytes:
+        self.flush()
+        self._reset_timeout()
+        try:
+            await self._writer.drain()
+            chunk = await self._reader.read(_CHUNK)
+        except OSError as error:
+            raise ConnectionError from error
+        finally:
+            self._stop_timer()
+        if not chunk:
+            raise ConnectionError
+        return chunk
+
+    def _stop_timer(self) -> None:
+        if self._timeout_handle:
+            self._timeout_handle.cancel()
+            self._timeout_handle = None
+
+    def _timeout_cb(self) -> None:
+        self.hang_up(_TIMED_OUT)

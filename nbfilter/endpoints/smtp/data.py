@@ -1,0 +1,54 @@
+"""Message text on the wire (RFC 5321 sections 2.3.8 and 4.5.2), handled in bulk and not by line."""
+
+import re
+
+_END = b"\r\n.\r\n"
+# A pattern that starts with a fixed byte is searched about twice as fast as by bytes.find.
+_LEADING_DOT = re.compile(rb"\n\.")
+_BARE_LF = re.compile(rb"\n(?<!\r\n)")
+_BARE_CR = re.compile(rb"\r(?!\n)")
+
+
+class DataDecoder:
+    """Undoes dot-stuffing and finds the end of DATA, however the stream is cut into chunks.
+
+    Only CRLF.CRLF ends a message. `rest` is None until then, and afterwards holds what followed.
+    """
+
+    def __init__(self) -> None:
+        self.rest: bytes | None = None
+        # The DATA command's own line end lets the first line be treated like any other.
+        self._held = b"\r\n"
+        self._skip = len(self._held)
+
+    def feed(self, chunk: bytes) -> bytes:
+        """The next piece of the message."""
+        text = self._held + chunk
+        dotted = _LEADING_DOT.search(text)
+        end = text.find(_END, max(dotted.start() - 1, 0)) if dotted else -1
+        if end >= 0:
+            text, self.rest = text[: end + 2], text[end + len(_END) :]
+        else:
+            held = next(size for size in range(len(_END) - 1, -1, -1) if text.endswith(_END[:size]))
+            text, self._held = text[: len(text) - held], _END[:held]
+        if dotted:
+            text = text.replace(b"\r\n.", b"\r\n")
+        if text and self._skip:
+            text, self._skip = text[self._skip :], 0
+        return text
+
+
+def repair_line_ends(message: bytes) -> bytes:
+    """Make every bare CR or LF a CRLF, since some servers take LF.LF for the end of a message."""
+    if _BARE_LF.search(message) or _BARE_CR.search(message):
+        return message.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
+    return message
+
+
+def encode_data(message: bytes) -> bytes:
+    """A message whose line ends are all CRLF, dot-stuffed and ended."""
+    first = b"." if message.startswith(b".") else b""
+    last = b".\r\n" if message.endswith(b"\r\n") or not message else _END
+    if _LEADING_DOT.search(message):
+        message = message.replace(b"\n.", b"\n..")
+    return b"".join((first, message, last))

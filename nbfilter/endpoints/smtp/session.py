@@ -1,0 +1,207 @@
+"""The SMTP conversation with one client. A fault of ours is answered with 451, never 5xx."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from ipaddress import IPv4Network, IPv6Network
+
+from nbfilter.endpoints.admission import is_allowed
+from nbfilter.endpoints.faults import describe
+from nbfilter.endpoints.hops.base import NextHop
+from nbfilter.endpoints.relay import Client, Recipient, Transaction, log_message
+from nbfilter.endpoints.services import Services
+from nbfilter.endpoints.smtp.channel import Channel
+from nbfilter.endpoints.smtp.paths import has_control, parse_path
+from nbfilter.endpoints.smtp.reply import LOCAL_FAULT, OK, SHUTTING_DOWN, TOO_BIG, Reply, reply
+from nbfilter.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_XFORWARD = "XFORWARD NAME ADDR PORT PROTO HELO IDENT SOURCE"
+_MOST_XFORWARDS = 16
+_MOST_UNKNOWN_COMMANDS = 20
+_GO_AHEAD = reply(354, "End with <CR><LF>.<CR><LF>")
+_BYE = reply(221, "2.0.0 Bye")
+
+
+class SmtpSession(Channel):
+    def __init__(self, services: Services, hop: NextHop, peers: Sequence[IPv4Network | IPv6Network]) -> None:
+        super().__init__(services.hostname, services.limits.idle_seconds, services.bytes_in_flight)
+        self._services = services
+        self._hop = hop
+        self._peers = peers
+        self._host: str | None = None
+        self._client: Client | None = None
+        self._transaction: Transaction | None = None
+        self._xforward: list[bytes] = []
+        self._deferred = False
+        self._unknown_commands = 0
+        self._idle = False
+
+    def close_if_idle(self) -> None:
+        if self._idle:
+            self.hang_up(SHUTTING_DOWN)
+
+    async def _handle_client(self) -> None:
+        services = self._services
+        peer = self._writer.get_extra_info("peername")
+        self._host = peer[0] if isinstance(peer, tuple) else None
+        if not is_allowed(self._host, self._peers):
+            log.warning("refused %s: not in allowed_peers", self._host)
+            return self.hang_up(reply(554, "5.7.1 Access denied"))
+        if not services.connections.take():
+            return self.hang_up(reply(421, "4.3.2 Too many connections, try again later"))
+        task = asyncio.current_task()
+        assert task is not None
+        services.sessions[task] = self.close_if_idle
+        try:
+            await self._converse()
+        except ConnectionError:
+            log.debug("%s left without QUIT", self._host)
+        except asyncio.CancelledError:
+            self.say(SHUTTING_DOWN)
+            raise
+        finally:
+            del services.sessions[task]
+            services.connections.give_back()
+            self.hang_up()
+            self._hop.close()
+
+    async def _converse(self) -> None:
+        answer = SHUTTING_DOWN if self._services.closing else reply(220, f"{self.hostname} ESMTP nbfilter")
+        self.say(answer)
+        # RFC 5321 section 3.8: 421 ends the session, whether it is ours or the next hop's.
+        while answer is not _BYE and answer.code != 421:
+            self._idle = self._transaction is None
+            if self._idle and self._services.closing:
+                return self.say(SHUTTING_DOWN)
+            line = await self.read_command()
+            self._idle = False
+            answer = reply(500, "5.5.2 Command is too long") if line is None else await self._obey(line)
+            self._deferred |= answer.code // 100 == 4
+            self.say(answer)
+
+    async def _obey(self, line: bytes) -> Reply:
+        verb, _, argument = line.partition(b" ")
+        command = _COMMANDS.get(verb.upper(), SmtpSession._unknown)
+        try:
+            return await command(self, argument.lstrip())
+        except ConnectionError:
+            raise
+        except Exception as error:
+            log.error("relay fault: %s", describe(error))
+            self._hop.close()  # Its state is unknown.
+            return LOCAL_FAULT
+
+    def _out_of_order(self, text: str) -> Reply:
+        """A command pipelined behind one that was deferred is deferred too, so nothing bounces."""
+        return reply(451, f"4.5.1 {text}") if self._deferred else reply(503, f"5.5.1 {text}")
+
+    def _end_transaction(self) -> None:
+        self._transaction = None
+        self._xforward = []
+
+    def _greet(self, name: bytes, protocol: str, *extensions: str) -> Reply:
+        if not name:
+            return reply(501, "5.5.4 A host name is needed")
+        self._end_transaction()
+        self._client = Client(name, self._host, protocol)
+        return reply(250, self.hostname, *extensions)
+
+    async def _helo(self, argument: bytes) -> Reply:
+        return self._greet(argument, "SMTP")
+
+    async def _ehlo(self, argument: bytes) -> Reply:
+        size = f"SIZE {self._services.limits.message_bytes}"
+        always = ("PIPELINING", size, "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES", _XFORWARD)
+        return self._greet(argument, "ESMTP", *always, *self._hop.extensions)
+
+    async def _forward(self, argument: bytes) -> Reply:
+        if self._transaction:
+            return reply(503, "5.5.1 XFORWARD must come before MAIL")
+        if b"=" not in argument or has_control(argument) or len(self._xforward) >= _MOST_XFORWARDS:
+            return reply(501, "5.5.4 Syntax: XFORWARD name=value ...")
+        self._xforward.append(argument)
+        return OK
+
+    async def _mail(self, argument: bytes) -> Reply:
+        self._deferred = False
+        if self._client is None:
+            return reply(503, "5.5.1 Send EHLO first")
+        if self._transaction:
+            return reply(503, "5.5.1 A transaction is already open")
+        if (sender := parse_path(b"FROM", argument)) is None:
+            return reply(501, "5.5.4 Syntax: MAIL FROM:<address>")
+        if sender.declared_size() > self._services.limits.message_bytes:
+            return TOO_BIG
+        answer = await self._hop.mail(sender, self._xforward)
+        if answer.accepted:
+            self._transaction = Transaction(self._client, sender)
+        return answer
+
+    async def _rcpt(self, argument: bytes) -> Reply:
+        if self._transaction is None:
+            return self._out_of_order("Send MAIL first")
+        if (path := parse_path(b"TO", argument)) is None:
+            return reply(501, "5.5.4 Syntax: RCPT TO:<address>")
+        if len(self._transaction.recipients) >= self._services.limits.recipients:
+            return reply(452, "4.5.3 Too many recipients")
+        address = path.address()
+        try:
+            user = self._services.user(address)
+        except InputError:
+            user = address  # Whether it can receive mail is still the next hop's to say.
+        answer, copy = await self._hop.rcpt(path, user)
+        if answer.accepted:
+            self._transaction.recipients.append(Recipient(address, user, copy))
+        return answer
+
+    async def _data(self, argument: bytes) -> Reply:
+        transaction = self._transaction
+        if transaction is None or not transaction.recipients:
+            return self._out_of_order("No recipient has been accepted")
+        self.say(_GO_AHEAD)
+        try:
+            message, size = await self.read_message(self._services.limits.message_bytes)
+            if isinstance(message, Reply):
+                log_message(transaction, size, message)
+                return message
+            return await self._services.pipeline.relay(transaction, message, self._hop)
+        finally:
+            self.release()
+            self._end_transaction()
+            # The answer must not wait behind a pipelined MAIL that is slow.
+            self.loop.call_soon(self.flush)
+
+    async def _rset(self, argument: bytes) -> Reply:
+        self._end_transaction()
+        return OK
+
+    async def _noop(self, argument: bytes) -> Reply:
+        return OK
+
+    async def _vrfy(self, argument: bytes) -> Reply:
+        return reply(252, "2.0.0 Try RCPT")
+
+    async def _quit(self, argument: bytes) -> Reply:
+        return _BYE
+
+    async def _unknown(self, argument: bytes) -> Reply:
+        self._unknown_commands += 1
+        if self._unknown_commands > _MOST_UNKNOWN_COMMANDS:
+            return reply(421, "4.7.0 Too many unknown commands")
+        return reply(500, "5.5.2 Unknown command")
+
+
+_COMMANDS: dict[bytes, Callable[[SmtpSession, bytes], Awaitable[Reply]]] = {
+    b"HELO": SmtpSession._helo,
+    b"EHLO": SmtpSession._ehlo,
+    b"XFORWARD": SmtpSession._forward,
+    b"MAIL": SmtpSession._mail,
+    b"RCPT": SmtpSession._rcpt,
+    b"DATA": SmtpSession._data,
+    b"RSET": SmtpSession._rset,
+    b"NOOP": SmtpSession._noop,
+    b"VRFY": SmtpSession._vrfy,
+    b"QUIT": SmtpSession._quit,
+}
