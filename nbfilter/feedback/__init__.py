@@ -1,0 +1,1 @@
+"""Learning from where people keep their mail."""

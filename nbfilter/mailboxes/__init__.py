@@ -1,0 +1,1 @@
+"""Mail on disk: Maildirs, mboxes and message files."""

@@ -1,0 +1,52 @@
+"""What makes two files the same message, wherever they have been. Any bytes are accepted."""
+
+import re
+from hashlib import sha256
+
+_BOM = rb"(?:\xef\xbb\xbf)?"
+# Fields (RFC 5322 section 2.2), among which a BOM or an mbox `From ` line may have been carried along.
+_HEAD = re.compile(rb"(?:\n%b(?:[!-9;-~]++[ \t]*+:|From ).*+(?:\n[ \t].*+)*+)*+" % _BOM)
+_FIELD = rb"\n%b(%%b)[ \t]*+:(.*+(?:\n[ \t].*+)*+)" % _BOM
+_AUTHORS_FIELDS = re.compile(_FIELD % rb"from|to|cc|subject|date|message-id", re.IGNORECASE)
+_DELIVERY_FIELDS = re.compile(_FIELD % rb"received|x-nbfilter-[a-z-]++", re.IGNORECASE)
+_QUOTED_FROM = re.compile(rb"\n>++From ")
+# Postfix's cleanup(8) fills in a missing Message-ID or Date in these shapes, perhaps after we saw the mail.
+_FILLED_IN = re.compile(
+    rb"message-id:<\d{14}\.[0-9A-F]{6,}@.*|message-id:<[0-9B-Zb-z]{10,}z[0-9B-Zb-y]+@.*"
+    rb"|date:\w{3},\d\d?\w{3}\d{6}:\d\d:\d\d[+-]\d{4}\([\w+-]+\)"
+)
+
+
+def identity(raw: bytes) -> bytes:
+    """Sixteen bytes that stand for the author's own header fields and the body."""
+    head, body = split(raw)
+    digest = sha256()
+    for field in sorted(_fields(_AUTHORS_FIELDS, head)):
+        if not _FILLED_IN.fullmatch(field):
+            digest.update(field + b"\n")
+    digest.update(b"\n")
+    digest.update(body)
+    return digest.digest()[:16]
+
+
+def delivery_mark(raw: bytes) -> bytes:
+    """Eight bytes that a moved or copied message keeps, and that a second delivery of it does not."""
+    fields = _fields(_DELIVERY_FIELDS, split(raw)[0])
+    # A tool that moves mail may put a Received line of its own in front of ours.
+    ours = next((n for n, field in enumerate(fields) if b"nbfilter" in field.lower()), 0)
+    return sha256(b"\n".join(fields[ours:])).digest()[:8]
+
+
+def split(raw: bytes) -> tuple[bytes, bytes]:
+    """The header, with a line feed before each field, and the body, both free of what storage changes."""
+    text = b"\n" + raw.removeprefix(b"\xef\xbb\xbf")
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text = _QUOTED_FROM.sub(b"\nFrom ", text)
+    head = _HEAD.match(text)
+    end = head.end() if head else 0
+    return text[:end], text[end:].strip(b"\n")
+
+
+def _fields(wanted: re.Pattern[bytes], head: bytes) -> list[bytes]:
+    return [name.lower() + b":" + value.translate(None, b" \t\n") for name, value in wanted.findall(head)]
