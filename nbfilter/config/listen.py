@@ -59,7 +59,7 @@ class Listen(Section, frozen=True):
                 )
             return MaildirTemplate(rest)
         found = _host_port(self.next_hop.removeprefix("smtp://").removesuffix("/"))
-        if scheme == "smtp" and found and found.port:
+        if self.next_hop.startswith("smtp://") and found and found.port:
             return found
         raise ValueError(f"next_hop {self.next_hop!r} must look like smtp://host:port or maildir:PATH")
 

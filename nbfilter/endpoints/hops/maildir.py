@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
@@ -12,8 +12,8 @@ from nbfilter.endpoints.faults import describe
 from nbfilter.endpoints.smtp.paths import MailPath
 from nbfilter.endpoints.smtp.reply import OK, Reply, reply
 from nbfilter.errors import InputError, NBFilterError
-from nbfilter.mailboxes.delivery import deliver
-from nbfilter.mailboxes.template import expand
+from nbfilter.mailboxes.delivery import deliver, exists
+from nbfilter.mailboxes.template import expand, fixed_part
 from nbfilter.verdict import Verdict
 
 log = logging.getLogger(__name__)
@@ -56,13 +56,13 @@ class MaildirHop:
         """Nothing is held open."""
 
     def _exists(self, root: Path) -> bool:
-        try:
-            os.stat(root / "new")
-        except (FileNotFoundError, NotADirectoryError):
-            # If the folder above all Maildirs is missing too, the fault is ours and mail must not bounce.
-            os.stat(os.path.dirname(self._template.partition("{")[0]) or ".")
-            return False
-        return True
+        if exists(root):
+            return True
+        # A mail store that is missing or unreadable is our fault, and must not bounce mail.
+        fixed_part(self._template).stat()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            (root / "cur").stat()
+        return False
 
 
 def _trouble(error: Exception) -> Reply:

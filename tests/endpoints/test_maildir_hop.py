@@ -1,0 +1,58 @@
+import pytest
+
+from tests.support.relay import HAM, MESSAGE, SPAM
+
+
+@pytest.fixture
+def mail(tmp_path):
+    for user in ("ann@x", "bob@x"):
+        for part in ("cur", "new", "tmp"):
+            (tmp_path / user / part).mkdir(parents=True)
+    return tmp_path
+
+
+def delivered(root):
+    return sorted(str(path.parent.relative_to(root)) for path in root.glob("**/new/*"))
+
+
+async def test_each_user_gets_one_copy_with_their_own_verdict(start, mail):
+    relay = await start(next_hop=f"maildir:{mail}/{{user}}", judge={"ann@x": HAM, "bob@x": SPAM}.get)
+    assert (await relay.send(MESSAGE, "ann@x", "ANN+list@x", "bob@x")).startswith("250")
+    assert delivered(mail) == ["ann@x/new", "bob@x/.Junk/new"]
+    stored = next(mail.glob("ann@x/new/*")).read_bytes()
+    assert stored.startswith(b"X-NBFilter-Class: ham\n")
+    assert stored.endswith(MESSAGE.replace(b"\r", b""))
+
+
+@pytest.mark.parametrize(("create", "code"), [(False, "550"), (True, "250")])
+async def test_a_user_without_a_maildir(start, mail, create, code):
+    relay = await start(next_hop=f"maildir:{mail}/{{user}}", create_maildirs=create)
+    assert (await relay.send(MESSAGE, "eve@x"))[:3] == code
+    assert (mail / "eve@x").exists() == create
+
+
+async def test_a_missing_mail_store_does_not_bounce_mail(start, tmp_path):
+    relay = await start(next_hop=f"maildir:{tmp_path}/unmounted/{{user}}")
+    assert (await relay.send()).startswith("451")
+
+
+@pytest.mark.parametrize("address", ["../out@x", '".."@x', "a/b@x", "", "x" * 400 + "@x"], ids=range(5))
+async def test_an_address_that_cannot_name_a_folder_is_refused(start, tmp_path, address):
+    relay = await start(next_hop=f"maildir:{tmp_path}/mail/{{local}}", create_maildirs=True)
+    assert (await relay.send(MESSAGE, address)).startswith("550")
+    assert list(tmp_path.iterdir()) == []
+
+
+async def test_mixed_results_are_451(start, mail):
+    (mail / "bob@x/tmp").rmdir()
+    (mail / "bob@x/tmp").touch()
+    relay = await start(next_hop=f"maildir:{mail}/{{user}}")
+    assert (await relay.send(MESSAGE, "ann@x", "bob@x")).startswith("451")
+    assert delivered(mail) == ["ann@x/new"]
+
+
+async def test_one_users_spam_verdict_does_not_refuse_anothers_mail(start, mail):
+    judge = {"ann@x": HAM, "bob@x": SPAM}.get
+    relay = await start(next_hop=f"maildir:{mail}/{{user}}", judge=judge, relay={"reject_above": 0.9})
+    assert (await relay.send(MESSAGE, "ann@x", "bob@x")).startswith("250")
+    assert len(delivered(mail)) == 2
