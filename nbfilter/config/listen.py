@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta
 from msgspec.structs import replace
 
+from nbfilter.config.folders import check_template
 from nbfilter.config.section import Positive, Probability, Seconds, Section
 
 MIB = 1024 * 1024
@@ -53,10 +54,7 @@ class Listen(Section, frozen=True):
         """Where accepted mail goes."""
         scheme, _, rest = self.next_hop.partition(":")
         if scheme == "maildir" and rest:
-            if re.search("[{}]", re.sub(r"\{(user|local|domain)\}", "", rest)):
-                raise ValueError(
-                    f"next_hop {self.next_hop!r} may use only {{user}}, {{local}} and {{domain}}"
-                )
+            check_template(rest)
             return MaildirTemplate(rest)
         found = _host_port(self.next_hop.removeprefix("smtp://").removesuffix("/"))
         if self.next_hop.startswith("smtp://") and found and found.port:

@@ -16,7 +16,7 @@ from nbfilter.config.listen import Limits, Listen, Relay
         (Listen, {"address": "127.0.0.1:70000"}, "must look like"),
         (Listen, {"next_hop": "127.0.0.1:25"}, "must look like"),
         (Listen, {"next_hop": "smtp:25"}, "must look like"),
-        (Listen, {"next_hop": "maildir:mail/{name}"}, "may use only"),
+        (Listen, {"next_hop": "maildir:mail/{name}"}, "may hold only"),
         (Listen, {"next_hop": "smtp://127.0.0.1:10025"}, "loop"),
         (Limits, {"message_bytes": 2**30}, "bytes_in_flight"),
         (Relay, {"hostname": "a\r\nb"}, "host name"),
