@@ -1,0 +1,69 @@
+"""The messages that a command was given. A bad one is reported, the rest go on, and the exit is 1."""
+
+import os
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from nbfilter.cli.printing import complain
+from nbfilter.cli.progress import with_progress
+from nbfilter.engine.bulk import Failure, Results
+from nbfilter.errors import InputError
+from nbfilter.mailboxes.sources import Source, messages
+
+T = TypeVar("T")
+Note = TypeVar("Note")
+
+
+def messages_at(path: str) -> Iterable[Source]:
+    if path == "-":
+        return [Source("-", "-", content=sys.stdin.buffer.read())]
+    return messages(Path(path))
+
+
+class Inputs(Generic[Note]):
+    """`contents` gives the messages at one path, each with a note for whoever gets its result."""
+
+    def __init__(self, paths: Sequence[str], contents: Callable[[str], Iterable[tuple[Source, Note]]]):
+        if "" in paths:
+            raise InputError("a path is empty")  # As from an unset variable; it would mean this folder.
+        self._paths = paths or ["-"]
+        self._contents = contents
+        self.failed = False
+
+    def __iter__(self) -> Iterator[tuple[Source, Note]]:
+        for path in self._paths:
+            try:
+                yield from self._contents(path)
+            except InputError as error:
+                self._report(error)
+
+    def successes(
+        self, results: Results[Note, T], *, bar: bool = True
+    ) -> Generator[tuple[Note, T], None, None]:
+        with closing(results):
+            shown = bar and sys.stderr.isatty() and "-" not in self._paths
+            for note, result in with_progress(results, self._count()) if shown else results:
+                if isinstance(result, Failure):
+                    self._report(result.reason)
+                else:
+                    yield note, result
+
+    def finish(self) -> None:
+        if self.failed:
+            sys.exit(1)
+
+    def _count(self) -> int | None:
+        total = 0
+        for path in self._paths:
+            if not os.path.isfile(path) and not os.path.isdir(path):
+                return None  # A pipe can be read only once.
+            with suppress(InputError):  # The real pass reports it.
+                total += sum(1 for _ in self._contents(path))
+        return total
+
+    def _report(self, problem: Exception | str) -> None:
+        self.failed = True
+        complain(problem)

@@ -1,0 +1,23 @@
+"""`nbfilter learn`"""
+
+from itertools import repeat
+
+import click
+
+from nbfilter.cli.inputs import Inputs, messages_at
+from nbfilter.cli.options import Invocation, paths_argument, user_option
+from nbfilter.cli.teaching import teach
+
+
+@click.command("learn")
+@click.argument("label", metavar="CLASS")
+@paths_argument
+@user_option
+@click.pass_obj
+def command(invocation: Invocation, label: str, paths: tuple[str, ...], user: str | None) -> None:
+    """Teach messages as spam, ham or any other class.
+
+    A PATH is a message file, an mbox, a Maildir or a folder of messages. With none, standard input is one
+    message.
+    """
+    teach(invocation.config(), Inputs(paths, lambda path: zip(messages_at(path), repeat(label))), user)

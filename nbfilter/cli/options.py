@@ -1,0 +1,41 @@
+"""The options that commands share, and the settings that they lead to."""
+
+import os
+from typing import NamedTuple
+
+import click
+
+from nbfilter.config.loading import load
+from nbfilter.config.settings import Config, default_database, is_url
+from nbfilter.errors import StoreError
+
+user_option = click.option("--user", metavar="ADDRESS", help="Whose model to use, if not the shared one.")
+paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...")
+
+
+class Invocation(NamedTuple):
+    """What came before the subcommand. It is read late, so that `filter` can outlive a bad config."""
+
+    config_file: str | None
+    database: str | None
+
+    def config(self) -> Config:
+        return load(self.config_file, self.database)
+
+    def config_with_database(self) -> Config:
+        """For commands that add nothing: an empty new database would hide a mistyped path."""
+        config = self.config()
+        require_database(config)
+        return config
+
+
+def require_database(config: Config) -> None:
+    if is_url(config.database):
+        return
+    try:
+        os.stat(config.database)
+    except FileNotFoundError:
+        if config.database != default_database():
+            raise StoreError(
+                f"{config.database}: no such database; check the path, or make it with learn, train or serve"
+            ) from None

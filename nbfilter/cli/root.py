@@ -1,0 +1,43 @@
+"""The `nbfilter` command. It loads one subcommand, and turns a mendable failure into one line and exit 1."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from nbfilter.cli.options import Invocation
+from nbfilter.cli.printing import complain
+from nbfilter.errors import NBFilterError
+
+# Each is the `command` of the module with its name.
+COMMANDS = ("serve", "train", "learn", "forget", "classify", "filter", "status", "db")
+
+
+class Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"nbfilter.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # As with `| head`; click ends quietly.
+        except (NBFilterError, OSError) as error:
+            complain(error)
+            sys.exit(1)
+
+
+@click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--config", metavar="FILE", help="The config file to read.")
+@click.option("--db", metavar="PATH_OR_URL", help="The database to use, whatever the config says.")
+@click.version_option(package_name="nbfilter")
+@click.pass_context
+def root(context: click.Context, config: str | None, db: str | None) -> None:
+    """A mail filter that learns spam and folders from the way you move your mail."""
+    context.obj = Invocation(config, db)

@@ -1,0 +1,38 @@
+"""`nbfilter status`"""
+
+import json
+
+import click
+
+from nbfilter.cli.options import Invocation, user_option
+from nbfilter.cli.printing import printable
+from nbfilter.config.loading import find
+from nbfilter.engine.filter import Filter
+
+
+@click.command("status")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object.")
+@user_option
+@click.pass_obj
+def command(invocation: Invocation, as_json: bool, user: str | None) -> None:
+    """Show what the model holds and where it lives."""
+    config = invocation.config_with_database()
+    with Filter(config.database, config) as model:
+        status = model.status(user)
+    config_file = find(invocation.config_file)
+    if as_json:
+        click.echo(json.dumps({"config": config_file, **status._asdict()}))
+        return
+    facts = {
+        "Config": config_file or "none, so the defaults apply",
+        "Database": f"{status.location} ({status.size / 2**20:.1f} MiB)",
+        "Tokeniser": status.tokeniser,
+        "Users": status.users,
+        "Ready": "yes" if status.ready else "no: mail is `unsure` until more spam and ham are learned",
+        "Messages": sum(status.classes.values()),
+    }
+    for name, fact in facts.items():
+        click.echo(f"{name:<10} {printable(str(fact))}")
+    width = max(map(len, status.classes), default=0)
+    for name, count in sorted(status.classes.items(), key=lambda item: (-item[1], item[0])):
+        click.echo(f"  {printable(name):<{width}} {count:>7}")

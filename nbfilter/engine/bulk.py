@@ -1,0 +1,138 @@
+"""Read or classify a stream of messages on every core, in order, in bounded memory.
+
+Each message comes with a note of the caller's, which is handed back beside its result. A message that
+cannot be read gives a Failure; any other NBFilterError ends the run. Workers are forked before the first
+result, so the caller must not have a Filter open until then.
+"""
+
+import signal
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
+from itertools import chain, islice
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from nbfilter.config.settings import Config
+from nbfilter.engine.filter import Filter
+from nbfilter.engine.reader import Reader
+from nbfilter.errors import InputError, NBFilterError
+from nbfilter.lessons import Reading
+from nbfilter.mailboxes.sources import Source
+from nbfilter.verdict import Verdict
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+
+class Failure(NamedTuple):
+    reason: str
+
+
+T = TypeVar("T")
+Note = TypeVar("Note")
+Job = Callable[[], AbstractContextManager[Callable[[bytes], T]]]
+Chunk = list[tuple[Source, Note]]
+Results = Generator[tuple[Note, T | Failure], None, None]
+
+# A worker's share at one time. It takes longer than a fork does, so two of them are worth the forks.
+CHUNK = 250
+_CHUNK_BYTES = 16 * 1024 * 1024
+
+
+def read_all(config: Config, messages: Iterable[tuple[Source, Note]]) -> Results[Note, Reading]:
+    return _in_order(lambda: nullcontext(Reader(config).read), messages, config.processes())
+
+
+def classify_all(
+    config: Config, messages: Iterable[tuple[Source, Note]], user: str | None
+) -> Results[Note, Verdict]:
+    @contextmanager
+    def job() -> Iterator[Callable[[bytes], Verdict]]:
+        with Filter(config.database, config) as model:
+            yield partial(model.classify, user=user)
+
+    return _in_order(job, messages, config.processes())
+
+
+def _in_order(job: Job[T], messages: Iterable[tuple[Source, Note]], cores: int) -> Results[Note, T]:
+    chunks = _chunks(messages)
+    first = list(islice(chunks, cores))
+    if len(first) > 1:
+        yield from _in_parallel(job, first, chunks)
+    elif first:
+        with job() as work:
+            for source, note in chain(*first, chain.from_iterable(chunks)):
+                yield note, _attempt(work, source)
+
+
+def _chunks(messages: Iterable[tuple[Source, Note]]) -> Iterator[Chunk[Note]]:
+    chunk: Chunk[Note] = []
+    held = 0
+    for source, note in messages:
+        chunk.append((source, note))
+        held += len(source.content or b"")
+        if len(chunk) == CHUNK or held >= _CHUNK_BYTES:
+            yield chunk
+            chunk, held = [], 0
+    if chunk:
+        yield chunk
+
+
+def _attempt(work: Callable[[bytes], T], source: Source) -> T | Failure:
+    try:
+        raw = source.read()
+    except InputError as error:
+        return Failure(str(error))
+    if not raw or raw.isspace():
+        return Failure(f"{source.name}: the message is empty")
+    return work(raw)
+
+
+def _in_parallel(job: Job[T], first: list[Chunk[Note]], rest: Iterator[Chunk[Note]]) -> Results[Note, T]:
+    """A worker has one chunk at a time, so the two ends of its pipe are never both writing."""
+    import multiprocessing
+
+    context = multiprocessing.get_context("fork")
+    busy: deque[tuple[Connection, Chunk[Note]]] = deque()
+    with ExitStack() as stack:
+        for share in first:
+            ours, theirs = context.Pipe()
+            busy.append((stack.enter_context(ours), share))
+            inherited = [pipe for pipe, _ in busy]
+            process = context.Process(target=_work, args=(job, _sources(share), theirs, inherited))
+            with theirs:
+                process.start()
+            stack.callback(process.join)
+            stack.callback(process.kill)
+        while busy:
+            pipe, chunk = busy.popleft()
+            following = next(rest, None)
+            try:
+                results = pipe.recv()
+                if isinstance(results, NBFilterError):
+                    raise results
+                if following:
+                    pipe.send(_sources(following))
+                    busy.append((pipe, following))
+            except (EOFError, OSError):
+                raise NBFilterError(f"a worker process died, at or after {chunk[0][0].name}") from None
+            yield from zip((note for _, note in chunk), results, strict=True)
+
+
+def _sources(chunk: Chunk[Note]) -> list[Source]:
+    return [source for source, _ in chunk]
+
+
+def _work(job: Job[T], sources: list[Source], pipe: "Connection", inherited: Sequence["Connection"]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for other in inherited:
+        other.close()  # So that the parent's death closes our pipe.
+    with suppress(EOFError, ConnectionError):
+        try:
+            with job() as work:
+                while True:
+                    pipe.send([_attempt(work, source) for source in sources])
+                    sources = pipe.recv()
+        except NBFilterError as error:
+            pipe.send(error)

@@ -1,0 +1,14 @@
+import pytest
+
+from nbfilter import Filter
+from nbfilter.lessons import Lesson
+from tests.support.samples import sample
+
+
+@pytest.fixture
+def database(tmp_path):
+    """A model that knows spam from ham."""
+    path = str(tmp_path / "model.db")
+    with Filter(path) as model:
+        model.teach([Lesson(sample(kind, n), kind) for n in range(40) for kind in ("spam", "ham")])
+    return path

@@ -1,0 +1,143 @@
+import json
+import mailbox
+import os
+import pty
+import sqlite3
+import subprocess
+from contextlib import closing, suppress
+from pathlib import Path
+
+import click
+import pytest
+
+from nbfilter.cli.root import root
+from nbfilter.engine.bulk import CHUNK
+from tests.support.daemon import EXECUTABLE, complaint, nbfilter
+from tests.support.samples import sample, write_samples
+
+
+def output(*arguments, **options):
+    result = nbfilter(*arguments, **options)
+    assert (result.returncode, result.stderr) == (0, b"")
+    return result.stdout.decode()
+
+
+def classes(database):
+    return json.loads(output("--db", database, "status", "--json"))["classes"]
+
+
+def test_learn_relabel_and_forget_report_their_counts(tmp_path):
+    db = ("--db", tmp_path / "model.db")
+    folder = write_samples(tmp_path / "mail", "spam", 3)
+    assert output(*db, "learn", "ham", stdin=sample("spam", 0)) == "1 learned, 0 relabelled, 0 unchanged\n"
+    assert output(*db, "learn", "spam", folder, folder) == "2 learned, 1 relabelled, 3 unchanged\n"
+    assert (
+        output(*db, "forget", folder / "spam0001", "-", stdin=sample("ham")) == "1 forgotten, 1 unchanged\n"
+    )
+    assert classes(db[1])["spam"] == 2
+    assert output(*db, "db", "verify").startswith("ok")
+
+
+def test_train_learns_each_folder_by_its_role(tmp_path):
+    inbox = mailbox.Maildir(tmp_path / "Maildir")
+    for name, kind in {"Junk": "spam", "Archive": "ham", "receipts": "receipts"}.items():
+        inbox.add_folder(name).add(sample(kind))
+    inbox.add_folder("Trash").add(sample("ham", 1))
+    assert output("--db", tmp_path / "m.db", "train", tmp_path / "Maildir").startswith("3 learned")
+    assert classes(tmp_path / "m.db") == {"spam": 1, "ham": 1, "receipts": 1}
+
+
+def test_classify_gives_one_line_a_message(database, tmp_path):
+    with closing(mailbox.mbox(tmp_path / "odd\nname")) as box:
+        box.add(sample("spam", 100))
+        box.add(sample("ham", 100))
+    lines = output("--db", database, "classify", tmp_path / "odd\nname").splitlines()
+    assert [line.split("\t")[1] for line in lines] == ["spam", "ham"]
+    verdict = json.loads(output("--db", database, "classify", "--json", stdin=sample("spam", 100)))
+    assert (verdict["source"], verdict["label"]) == ("-", "spam")
+    assert sum(verdict["posteriors"].values()) == pytest.approx(1)
+
+
+def test_several_workers_give_what_one_gives_and_outlive_a_bad_message(database, tmp_path):
+    folder = write_samples(tmp_path / "mail", "receipts", 3 * CHUNK + 7)
+    (folder / "receipts0300").write_bytes(b"\n")
+
+    def run(workers, *command):
+        (tmp_path / "config.toml").write_text(f"workers = {workers}")
+        result = nbfilter("--config", tmp_path / "config.toml", "--db", database, *command, folder)
+        assert complaint(result).endswith("receipts0300: the message is empty")
+        return result.stdout.decode()
+
+    assert run(2, "learn", "receipts").startswith(f"{3 * CHUNK + 6} learned")
+    assert run(1, "learn", "receipts").endswith(f"{3 * CHUNK + 6} unchanged\n")
+    lines = run(1, "classify", "--json")
+    assert lines.count("\n") == 3 * CHUNK + 6
+    assert run(2, "classify", "--json") == lines
+
+
+def test_a_missing_path_does_not_stop_the_rest(database, tmp_path):
+    result = nbfilter("--db", database, "learn", "receipts", tmp_path / "gone", "-", stdin=sample("receipts"))
+    assert "gone: No such file" in complaint(result)
+    assert result.stdout.startswith(b"1 learned")
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"), [((), "empty"), (("",), "empty"), ((".",), "no messages"), (("gone",), "gone")]
+)
+def test_learning_nothing_is_an_error_and_makes_no_database(tmp_path, paths, expected):
+    assert expected in complaint(nbfilter("--db", "m.db", "learn", "spam", *paths, cwd=tmp_path))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["status", "db verify", "classify", "forget"])
+def test_a_mistyped_database_is_not_created(tmp_path, command):
+    result = nbfilter("--db", tmp_path / "typo.db", *command.split(), stdin=sample("ham"))
+    assert "typo.db: no such database" in complaint(result)
+    assert not list(tmp_path.iterdir())
+
+
+def test_status_works_before_anything_is_learned(home):
+    assert f"{home}/.local/share/nbfilter/nbfilter.db" in output("status")
+
+
+@pytest.mark.parametrize("command", ["status", "db verify", "classify", "learn spam"])
+def test_a_foreign_database_is_refused_untouched(tmp_path, command):
+    path = tmp_path / "other.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("create table recipes (name)")
+    before = path.read_bytes()
+    assert "other.db" in complaint(nbfilter("--db", path, *command.split(), stdin=sample("ham")))
+    assert path.read_bytes() == before
+
+
+def test_a_bad_config_is_one_line(tmp_path):
+    (tmp_path / "config.toml").write_text("wokers = 1")
+    assert "did you mean 'workers'" in complaint(nbfilter("--config", tmp_path / "config.toml", "status"))
+
+
+def test_a_terminal_gets_a_progress_bar(database, tmp_path):
+    folder = write_samples(tmp_path / "mail", "receipts", 7)
+    screen, terminal = pty.openpty()
+    command = [EXECUTABLE, "--db", database, "learn", "receipts", folder]
+    shown = b""
+    with subprocess.Popen(command, stderr=terminal, env={**os.environ, "TERM": "xterm"}) as process:
+        os.close(terminal)
+        with open(screen, "rb", buffering=0) as file, suppress(OSError):
+            while more := file.read(4096):
+                shown += more
+    assert process.returncode == 0
+    assert b"1/7" in shown
+
+
+def test_the_manual_has_every_command_and_option():
+    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+
+    def words(command, name):
+        yield from (p.opts[-1] for p in command.params if isinstance(p, click.Option))
+        if not isinstance(command, click.Group):
+            yield f"`{name.strip()}"
+            return
+        for inner in command.list_commands(None):
+            yield from words(command.get_command(None, inner), f"{name} {inner}")
+
+    assert [word for word in words(root, "") if word not in manual] == []

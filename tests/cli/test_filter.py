@@ -1,0 +1,69 @@
+import os
+import subprocess
+
+import pytest
+
+from tests.support.daemon import EXECUTABLE, nbfilter
+from tests.support.samples import sample
+
+MESSAGE = sample("spam", 100)
+FORGED = b"x-nbfilter-class: ham\r\n" + MESSAGE
+UNSCORED = b"X-NBFilter-Class: unscored\r\n" + MESSAGE
+
+
+def test_it_tags_and_keeps_the_from_line_first(database):
+    first = b"From ann@example.org Mon Jan  5 09:00:00 2026\n"
+    result = nbfilter("--db", database, "filter", stdin=first + FORGED)
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert result.stdout.startswith(first + b"X-NBFilter-Class: spam\r\n")
+    assert result.stdout.endswith(MESSAGE)
+    assert b"class: ham" not in result.stdout
+
+
+@pytest.mark.parametrize("option", ["--config", "--db"])
+@pytest.mark.parametrize("path", ["missing", "rubbish", "."])
+def test_a_bad_config_or_database_passes_the_message_unscored(tmp_path, option, path):
+    (tmp_path / "rubbish").write_text("neither TOML nor SQLite\n" * 50)
+    result = nbfilter(option, tmp_path / path, "filter", stdin=FORGED)
+    assert (result.returncode, result.stdout) == (0, UNSCORED)
+    assert result.stderr.count(b"\n") == 1
+
+
+def test_past_the_deadline_the_message_goes_out_unscored(database, tmp_path):
+    (tmp_path / "config.toml").write_text("[limits]\nscore_seconds = 0.00001")
+    result = nbfilter("--config", tmp_path / "config.toml", "--db", database, "filter", stdin=FORGED)
+    assert (result.returncode, result.stdout) == (0, UNSCORED)
+    assert b"scoring took more than" in result.stderr
+
+
+@pytest.mark.parametrize("fault", ["raise ImportError('broken')", "import os; os.kill(os.getpid(), 9)"])
+def test_a_scorer_that_fails_or_dies_costs_only_the_verdict(database, tmp_path, fault):
+    (tmp_path / "numpy.py").write_text(fault)
+    result = nbfilter("--db", database, "filter", stdin=FORGED, env={**os.environ, "PYTHONPATH": tmp_path})
+    assert (result.returncode, result.stdout) == (0, UNSCORED)
+
+
+def test_output_that_cannot_be_written_is_75(database):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([EXECUTABLE, "--db", database, "filter"], input=MESSAGE, stdout=writer)
+    os.close(writer)
+    assert result.returncode == 75
+
+
+def test_a_warning_never_lands_in_the_message(tmp_path):
+    result = nbfilter("--db", tmp_path / "missing", "filter", stdin=FORGED, preexec_fn=lambda: os.close(2))
+    assert (result.returncode, result.stdout) == (0, UNSCORED)
+
+
+def test_a_mistyped_option_is_75():
+    result = nbfilter("filter", "--usr", "ann", stdin=MESSAGE)
+    assert (result.returncode, result.stdout) == (75, b"")
+
+
+def test_nothing_heavy_is_imported_until_it_scores(tmp_path):
+    environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    result = nbfilter("--db", tmp_path / "missing", "filter", stdin=MESSAGE, env=environment)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
+    assert "click" in imported
+    assert not imported & {"numpy", "rich", "asyncio", "sqlite3"}
