@@ -39,3 +39,12 @@ def test_its_examples_are_valid_and_the_listener_shows_its_defaults(tmp_path):
     config = load(str(tmp_path / "config.toml"))
     assert config.listen == (Listen(),)
     assert replace(config.relay, hostname=None, reject_above=None) == Config().relay
+
+
+def test_the_examples_in_the_manual_are_valid(tmp_path):
+    page = (REFERENCE.parent / "docs/configuration.md").read_text()
+    examples = re.findall(r"```toml\n(.*?)```", page, re.S)
+    assert examples
+    for example in examples:
+        (tmp_path / "config.toml").write_text(example)
+        assert load(str(tmp_path / "config.toml")).watch
