@@ -1,5 +1,6 @@
 """The flags and keywords of a stored message that bear on learning."""
 
+import re
 from enum import IntFlag
 
 
@@ -21,3 +22,22 @@ KEYWORDS = {
     "notjunk": Mark.NOT_JUNK,
     "nonjunk": Mark.NOT_JUNK,
 }
+
+_STATUS = re.compile(rb"^(status|x-status|x-mozilla-status):[ \t]*(\w*)", re.IGNORECASE | re.MULTILINE)
+_LETTERS = {
+    b"status": {"R": Mark.SEEN},
+    b"x-status": {"A": Mark.ANSWERED, "D": Mark.DELETED},
+}
+_MOZILLA_BITS = {0x1: Mark.SEEN, 0x2: Mark.ANSWERED, 0x8: Mark.DELETED}
+
+
+def marks_in_header(head: bytes) -> Mark | None:
+    """The flags that mail readers write into an mbox, or None if this header has no such field."""
+    fields = _STATUS.findall(head)
+    found: set[Mark] = set()
+    for name, value in fields:
+        if letters := _LETTERS.get(name.lower()):
+            found.update(mark for letter, mark in letters.items() if ord(letter) in value)
+        elif re.fullmatch(rb"[0-9A-Fa-f]{4}", value):
+            found.update(mark for bit, mark in _MOZILLA_BITS.items() if int(value, 16) & bit)
+    return Mark(sum(found)) if fields else None

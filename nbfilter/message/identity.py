@@ -7,7 +7,7 @@ _BOM = rb"(?:\xef\xbb\xbf)?"
 # Fields (RFC 5322 section 2.2), among which a BOM or an mbox `From ` line may have been carried along.
 _HEAD = re.compile(rb"(?:\n%b(?:[!-9;-~]++[ \t]*+:|From ).*+(?:\n[ \t].*+)*+)*+" % _BOM)
 _FIELD = rb"\n%b(%%b)[ \t]*+:(.*+(?:\n[ \t].*+)*+)" % _BOM
-_AUTHORS_FIELDS = re.compile(_FIELD % rb"from|to|cc|subject|date|message-id", re.IGNORECASE)
+_AUTHORS_FIELDS = re.compile(_FIELD % rb"from|to|cc|subject|date|message-id|comments", re.IGNORECASE)
 _DELIVERY_FIELDS = re.compile(_FIELD % rb"received|x-nbfilter-[a-z-]++", re.IGNORECASE)
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 # Postfix's cleanup(8) fills in a missing Message-ID or Date in these shapes, perhaps after we saw the mail.
@@ -19,7 +19,7 @@ _FILLED_IN = re.compile(
 
 def identity(raw: bytes) -> bytes:
     """Sixteen bytes that stand for the author's own header fields and the body."""
-    head, body = split(raw)
+    head, body = _split(raw)
     digest = sha256()
     for field in sorted(_fields(_AUTHORS_FIELDS, head)):
         if not _FILLED_IN.fullmatch(field):
@@ -31,17 +31,19 @@ def identity(raw: bytes) -> bytes:
 
 def delivery_mark(raw: bytes) -> bytes:
     """Eight bytes that a moved or copied message keeps, and that a second delivery of it does not."""
-    fields = _fields(_DELIVERY_FIELDS, split(raw)[0])
+    fields = _fields(_DELIVERY_FIELDS, _split(raw)[0])
     # A tool that moves mail may put a Received line of its own in front of ours.
     ours = next((n for n, field in enumerate(fields) if b"nbfilter" in field.lower()), 0)
     return sha256(b"\n".join(fields[ours:])).digest()[:8]
 
 
-def split(raw: bytes) -> tuple[bytes, bytes]:
+def _split(raw: bytes) -> tuple[bytes, bytes]:
     """The header, with a line feed before each field, and the body, both free of what storage changes."""
     text = b"\n" + raw.removeprefix(b"\xef\xbb\xbf")
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if text.startswith((b"\n ", b"\n\t")):
+        text = b"\nComments:" + text  # as tagging does for a stray continuation line
     text = _QUOTED_FROM.sub(b"\nFrom ", text)
     head = _HEAD.match(text)
     end = head.end() if head else 0

@@ -1,0 +1,255 @@
+"""Compare one look at a mailbox with what was last seen there, and teach what the rules make of it.
+
+Each batch is taught before it is recorded, so after a crash it is taught again, which changes nothing. A
+message or folder that cannot be read is logged and tried at the next full comparison.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from nbfilter.engine.filter import Filter
+from nbfilter.errors import InputError
+from nbfilter.feedback import rules
+from nbfilter.feedback.listings import Listing, View, interleaved
+from nbfilter.feedback.renames import follow_folders
+from nbfilter.feedback.rules import Tag, Teaching
+from nbfilter.lessons import Lesson, Outcome, Reading
+from nbfilter.mailboxes.marks import Mark
+from nbfilter.mailboxes.roles import INBOX, Role
+from nbfilter.message.identity import delivery_mark
+from nbfilter.store.sightings import FolderRecord, Place, Sighting, Sightings
+from nbfilter.verdict import SPAM
+
+log = logging.getLogger(__name__)
+
+BATCH = 200
+
+T = TypeVar("T")
+
+
+class _Arrival(NamedTuple):
+    sighting: Sighting
+    tag: Tag
+    reading: Reading
+
+
+class Comparison:
+    def __init__(self, view: View, seen: Sightings, model: Filter, user: str | None, now: float) -> None:
+        self._view, self._seen, self._model, self._user, self._now = view, seen, model, user, now
+        self._habits = self._saved_habits = seen.habits()
+        self._listings: dict[str, Listing] = {}
+        self._leaving: set[Place] = set()
+        self._unfinished: set[str] = set()
+        # The batch in hand.
+        self._copies: dict[bytes, dict[Place, Sighting]] = defaultdict(dict)
+        self._kept: dict[Place, Sighting] = {}
+        self._dropped: list[Place] = []
+        self._lessons: list[Lesson] = []
+
+    def steps(self) -> Iterator[None]:
+        """Do the work, pausing after each batch so that other mailboxes get a turn."""
+        records = follow_folders(self._view, self._seen, self._model, self._user)
+        arrivals, remarked = self._differences(records)
+        for places in _batches(arrivals):
+            found = [arrival for place in places if (arrival := self._fetch(place))]
+            self._recall(arrival.sighting for arrival in found)
+            for arrival in found:
+                self._arrive(arrival)
+            yield self._commit()
+        for places in _batches(remarked):
+            for copy in self._seen.at(places):
+                marks = self._listings[copy.folder].marks[copy.item]
+                self._mark(copy._replace(marks=int(marks)), copy.marks)
+            yield self._commit()
+        for places in _batches(sorted(self._leaving)):
+            leaving = self._seen.at(places)
+            self._recall(leaving)
+            for copy in leaving:
+                self._leave(copy)
+            yield self._commit()
+        while due := self._seen.due(self._now, BATCH):
+            for copy in due:
+                self._fall_due(copy)
+            yield self._commit()
+        self._finish(records)
+
+    def _differences(self, records: dict[str, FolderRecord]) -> tuple[list[Place], list[Place]]:
+        """The places that are new, and those with other marks. Those that are empty now are `_leaving`."""
+        arrivals, remarked = [], []
+        for folder in sorted(self._view.folders.keys() | records.keys()):
+            if (listing := self._list(folder, records.get(folder))) is None:
+                continue
+            self._listings[folder] = listing
+            known = self._seen.marks(folder, listing.scope)
+            deleted = {marks for marks in set(listing.marks.values()) if marks & Mark.DELETED}
+            present = {key: marks for key, marks in listing.marks.items() if marks not in deleted}
+            arrivals.append([(folder, key) for key in present if key not in known])
+            remarked += [(folder, key) for key, marks in known.items() if present.get(key, marks) != marks]
+            self._leaving.update((folder, key) for key in known if key not in present)
+        ordered = interleaved(arrivals)
+        if self._habits.known:
+            # Of two copies that are new at once, the one in INBOX is the delivery.
+            ordered.sort(key=lambda place: place[0] != INBOX)
+        return ordered, remarked
+
+    def _list(self, folder: str, record: FolderRecord | None) -> Listing | None:
+        if folder not in self._view.folders:
+            return Listing({})
+        try:
+            return self._view.listing(folder, record.stamp if record else None)
+        except OSError as error:
+            log.warning("cannot list folder %r of user %r: %s", folder, self._user, error)
+            return None
+
+    def _fetch(self, place: Place) -> _Arrival | None:
+        if (raw := self._read(place)) is None:
+            return None
+        folder, key = place
+        tag, reading = Tag.of(raw), self._model.read(raw)
+        sighting = Sighting(
+            folder,
+            key,
+            reading.identity,
+            delivery_mark(raw),
+            marks=int(self._listings[folder].marks[key]),
+            tagged_spam=int(tag.label == SPAM),
+            delivered=int(tag.fits_delivery(folder, self._role(folder))),
+            arrived=self._now,
+        )
+        return _Arrival(sighting, tag, reading)
+
+    def _arrive(self, arrival: _Arrival) -> None:
+        new, tag, reading = arrival
+        role = self._role(new.folder)
+        copies = self._copies[new.identity].values()
+        staying = self._staying(new.identity)
+        # While other copies stay, one that went earlier was deleted, not moved.
+        left = [old for old in copies if old.place in self._leaving or (old.gone and not staying)]
+        old = rules.origin(new, left)
+        if old is not None:
+            self._drop(old)
+        if old is not None and old.folder == new.folder:
+            due = 0.0 if old.gone else old.due
+            self._mark(new._replace(arrived=old.arrived, due=due), old.marks, reading)
+        elif old is not None or new.item in self._listings[new.folder].moved:
+            self._keep(new)
+            self._correct(new, rules.moved(role), reading)
+        elif not self._habits.known:
+            teaching = rules.first_look(new.folder, role, tag, new.marks)
+            rivals = (rules.weight(self._role(copy.folder)) for copy in staying if not copy.delivered)
+            if rules.weight(role) < max(rivals, default=0):
+                self._keep(new)
+            elif teaching:
+                self._keep(new)
+                self._teach(new, teaching, reading)
+            else:
+                self._mark(new, rules.own_marks(new), reading)
+        elif staying:
+            self._keep(new)
+            self._correct(new, rules.copied(new, role), reading)
+        else:
+            self._teach(new, rules.new_mail(new, role, tag), reading)
+            self._mark(new, rules.own_marks(new), reading)
+
+    def _mark(self, copy: Sighting, before: int, reading: Reading | None = None) -> None:
+        role = self._role(copy.folder)
+        self._keep(rules.waiting(copy, role, before, self._now))
+        self._teach(copy, rules.marked(copy, role, before), reading)
+
+    def _leave(self, old: Sighting) -> None:
+        new = rules.destination(old, self._staying(old.identity))
+        if new is None:
+            self._keep(old._replace(gone=1, due=self._now + rules.IN_TRANSIT_SECONDS))
+            return
+        self._drop(old)
+        if new.folder != old.folder:
+            self._correct(new, rules.moved(self._role(new.folder)))
+
+    def _fall_due(self, copy: Sighting) -> None:
+        if copy.gone:
+            self._drop(copy)
+        else:
+            self._keep(copy._replace(due=0.0))
+            self._teach(copy, rules.left_in_place(self._role(copy.folder), bool(self._habits.moves_spam)))
+
+    def _correct(self, copy: Sighting, teaching: Teaching | None, reading: Reading | None = None) -> None:
+        if teaching == Teaching(SPAM):
+            self._habits = self._habits._replace(moves_spam=1)
+        self._teach(copy, teaching, reading)
+
+    def _teach(self, copy: Sighting, teaching: Teaching | None, reading: Reading | None = None) -> None:
+        if teaching is None:
+            return
+        if reading is None and (raw := self._read(copy.place)) is not None:
+            reading = self._model.read(raw)
+        if reading is not None:
+            self._lessons.append(Lesson(reading, teaching.label, self._user, teaching.hint))
+
+    def _read(self, place: Place) -> bytes | None:
+        try:
+            raw = self._view.read(*place)
+        except (OSError, InputError) as error:
+            log.warning("cannot read a message in %r of user %r: %r", place[0], self._user, str(error))
+            raw = None
+        if not raw:
+            self._unfinished.add(place[0])
+        return raw or None
+
+    def _role(self, folder: str) -> Role:
+        state = self._view.folders.get(folder)
+        return state.role if state else None
+
+    def _recall(self, sightings: Iterable[Sighting]) -> None:
+        for copy in self._seen.copies(sighting.identity for sighting in sightings):
+            self._copies[copy.identity][copy.place] = copy
+
+    def _staying(self, identity: bytes) -> list[Sighting]:
+        return [c for c in self._copies[identity].values() if not c.gone and c.place not in self._leaving]
+
+    def _keep(self, copy: Sighting) -> None:
+        self._kept[copy.place] = self._copies[copy.identity][copy.place] = copy
+
+    def _drop(self, copy: Sighting) -> None:
+        self._copies[copy.identity].pop(copy.place, None)
+        self._leaving.discard(copy.place)
+        self._dropped.append(copy.place)
+
+    def _commit(self) -> None:
+        if self._lessons:
+            self._teach_batch(self._lessons)
+        self._save_habits()
+        if self._kept or self._dropped:
+            self._seen.save(self._kept.values(), self._dropped)
+        self._copies.clear()
+        self._kept, self._dropped, self._lessons = {}, [], []
+
+    def _teach_batch(self, lessons: list[Lesson]) -> None:
+        level = logging.INFO if self._habits.known else logging.DEBUG
+        for lesson, (outcome, was, now) in zip(lessons, self._model.teach(lessons), strict=True):
+            if outcome != Outcome.UNCHANGED:
+                log.log(level, "%s user=%r was=%r now=%r hint=%s", outcome, self._user, was, now, lesson.hint)
+
+    def _save_habits(self) -> None:
+        if self._habits != self._saved_habits:
+            self._seen.set_habits(self._habits)
+            self._saved_habits = self._habits
+
+    def _finish(self, records: dict[str, FolderRecord]) -> None:
+        folders = self._view.folders
+        compared = {
+            name: FolderRecord(folders[name].uid, "" if name in self._unfinished else listing.stamp)
+            for name, listing in self._listings.items()
+            if name in folders and listing.scope is None
+        }
+        changed = {name: record for name, record in compared.items() if record != records.get(name)}
+        self._seen.set_folders(changed, dropped=records.keys() - folders.keys())
+        if not self._habits.known:
+            log.info("finished the first look at the mailbox of user %r", self._user)
+        self._habits = self._habits._replace(known=1)
+        self._save_habits()
+
+
+def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))

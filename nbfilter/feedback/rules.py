@@ -1,0 +1,128 @@
+"""What is learned from what is seen in a mailbox. These functions decide, and change nothing."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nbfilter.lessons import Folder
+from nbfilter.mailboxes.marks import Mark
+from nbfilter.mailboxes.roles import INBOX, Role
+from nbfilter.message.tagging import stamped
+from nbfilter.store.sightings import Sighting
+from nbfilter.verdict import HAM, SPAM
+
+LEFT_IN_PLACE_SECONDS = 7 * 24 * 3600
+# A client that moves by deleting and then uploading has this long between the two.
+IN_TRANSIT_SECONDS = 3600
+
+
+class Teaching(NamedTuple):
+    label: str | Folder
+    hint: bool = False
+
+
+class Tag(NamedTuple):
+    """Our own verdict as a stored message carries it. Both are None if it never passed through us."""
+
+    label: str | None
+    folder: str | None
+
+    @classmethod
+    def of(cls, raw: bytes) -> "Tag":
+        return cls(*stamped(raw))
+
+    def sends_to(self, folder: str, role: Role) -> bool:
+        if self.label == SPAM:
+            return role == SPAM
+        return self.label is not None and folder == (self.folder or INBOX)
+
+    def fits_delivery(self, folder: str, role: Role) -> bool:
+        """Whether mail in this folder may have got there with no act of the user's."""
+        return folder == INBOX or self.label == SPAM or self.sends_to(folder, role)
+
+
+def first_look(folder: str, role: Role, tag: Tag, marks: int) -> Teaching | None:
+    """Mail that was there before we looked."""
+    if role is None or marks & Mark.DELETED or tag.sends_to(folder, role):
+        return None
+    if folder == INBOX and not marks & Mark.SEEN:
+        return None
+    if marks & (Mark.NOT_JUNK if role == SPAM else Mark.JUNK):
+        return None
+    return Teaching(role)
+
+
+def weight(role: Role) -> int:
+    """Of copies that a first look finds in several folders, the one filed most deliberately counts."""
+    return 0 if role is None else 1 if role == HAM else 3 if role == SPAM else 2
+
+
+def new_mail(new: Sighting, role: Role, tag: Tag) -> Teaching | None:
+    """The only copy of a message that we have not seen before."""
+    agrees = role == HAM and tag.label == HAM
+    return None if role is None or new.delivered or agrees else Teaching(role, hint=True)
+
+
+def copied(new: Sighting, role: Role) -> Teaching | None:
+    """One more copy of a message whose other copies stay."""
+    return Teaching(SPAM) if role == SPAM and not new.delivered else None
+
+
+def moved(role: Role) -> Teaching | None:
+    """A message left one folder and is now in one of this role."""
+    return None if role is None else Teaching(role)
+
+
+def origin(new: Sighting, left: Sequence[Sighting]) -> Sighting | None:
+    """Which of the copies that have left their places has turned up as `new`."""
+    candidates = [old for old in left if _continues(new, old)]
+    return max(candidates, key=lambda old: (old.folder == new.folder, old.arrived), default=None)
+
+
+def destination(old: Sighting, staying: Sequence[Sighting]) -> Sighting | None:
+    """The copy that was made of `old` before it left, which makes the two steps a move."""
+
+    def order(copy: Sighting) -> tuple[float, bool]:
+        return copy.arrived, not copy.delivered
+
+    later = [new for new in staying if _continues(new, old) and order(new) > order(old)]
+    return max(later, key=order, default=None)
+
+
+def _continues(new: Sighting, old: Sighting) -> bool:
+    """A second delivery of the same message is not the first one moved."""
+    return new.delivery == old.delivery or not new.delivered
+
+
+def marked(copy: Sighting, role: Role, before: int) -> Teaching | None:
+    """Flags or keywords were set."""
+    added = copy.marks & ~before
+    if role is None:
+        return None
+    if added & Mark.JUNK:
+        return Teaching(SPAM, hint=True)
+    if added & Mark.NOT_JUNK:
+        return Teaching(HAM if role == SPAM else role, hint=True)
+    if added & Mark.ANSWERED and _unsuspected(copy):
+        return Teaching(role, hint=True)
+    return None
+
+
+def own_marks(new: Sighting) -> int:
+    """The marks that a filing rule may have set on arrival, by our own verdict."""
+    return Mark.JUNK if new.tagged_spam else Mark.NONE
+
+
+def waiting(copy: Sighting, role: Role, before: int, now: float) -> Sighting:
+    """The copy, with the time at which it will count as read and left in place."""
+    if role is None or not copy.marks & Mark.SEEN or not _unsuspected(copy):
+        return copy._replace(due=0.0)
+    return copy if before & Mark.SEEN else copy._replace(due=now + LEFT_IN_PLACE_SECONDS)
+
+
+def left_in_place(role: Role, moves_spam: bool) -> Teaching | None:
+    """Leaving mail alone says something only of a user who does not leave spam alone."""
+    return Teaching(role, hint=True) if role is not None and moves_spam else None
+
+
+def _unsuspected(copy: Sighting) -> bool:
+    return not copy.tagged_spam and not copy.marks & Mark.JUNK

@@ -1,0 +1,177 @@
+"""Find the configured Maildirs and compare each when there is cause to, in a thread of its own.
+
+A fault in one mailbox is logged and that mailbox is tried again; the others go on.
+"""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nbfilter.config.folders import PLACEHOLDER, Watch
+from nbfilter.config.settings import Config
+from nbfilter.engine.filter import Filter
+from nbfilter.errors import NBFilterError
+from nbfilter.feedback.comparison import Comparison
+from nbfilter.feedback.events import Cues, Trees
+from nbfilter.feedback.maildir_view import MaildirView
+from nbfilter.mailboxes import maildir, template
+from nbfilter.mailboxes.roles import INBOX, Roles
+from nbfilter.store.sightings import Sightings
+
+log = logging.getLogger(__name__)
+
+# A server's move is several events, which are best seen together.
+SETTLE_SECONDS = 0.1
+RESCAN_SECONDS = 300
+POLL_SECONDS = 5
+SEARCH_SECONDS = 0.5
+# Looking for new Maildirs takes at most this share of a core, however many there are.
+SEARCH_SHARE = 0.003
+
+
+@dataclass
+class _Mailbox:
+    root: str
+    user: str | None
+    tree: str
+    touched: set[str] = field(default_factory=set)
+    rescan_at: float = 0.0
+    failures: int = 0
+    work: Iterator[None] | None = None
+
+
+class Watcher:
+    def __init__(self, config: Config, model: Filter) -> None:
+        self._watches = config.watch
+        self._roles = Roles(config.folders)
+        self._model = model
+        self._mailboxes: dict[str, _Mailbox] = {}
+        self._search_at = self._retry_at = 0.0
+        self._wake, self._stopping = threading.Event(), threading.Event()
+        self._cues = Cues(self._wake)
+        self._trees = Trees(self._cues)
+        self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
+
+    def start(self) -> None:
+        for watch in self._watches:
+            if not (folder := template.fixed_part(watch.maildir)).is_dir():
+                log.info("%r does not exist yet: it will be watched when it does", str(folder))
+        if self._watches:
+            self._thread.start()
+
+    def stop(self) -> None:
+        """Returns once the batch in hand is recorded. The next start finds the rest."""
+        self._stopping.set()
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._turn()
+            except Exception:
+                log.exception("the watcher failed, and will try again")
+                self._rescan(list(self._mailboxes.values()))
+                self._stopping.wait(POLL_SECONDS)
+        self._trees.close()
+
+    def _turn(self) -> None:
+        if time.monotonic() >= self._search_at:
+            self._search()
+        now = time.monotonic()
+        busy = [box for box in self._mailboxes.values() if box.work or box.touched or now >= box.rescan_at]
+        for box in busy:
+            if not self._stopping.is_set():
+                self._advance(box)
+        soonest = min([self._search_at, *(box.rescan_at for box in self._mailboxes.values())])
+        if self._wake.wait(0 if busy else soonest - time.monotonic()):
+            # Under a steady flow of events, a long comparison should not spend its time waiting.
+            self._stopping.wait(0 if any(box.work for box in busy) else SETTLE_SECONDS)
+            self._wake.clear()
+            self._route(*self._cues.take())
+
+    def _route(self, paths: dict[str, bool], lost: bool) -> None:
+        if lost:
+            log.warning("file-system events were lost: comparing every mailbox")
+            self._rescan(list(self._mailboxes.values()))
+        if any(self._holder(path) is None for path in paths):
+            self._search()
+        for path, is_directory in paths.items():
+            if (box := self._holder(path)) is None:
+                continue
+            if is_directory:
+                box.rescan_at = 0.0
+            else:
+                box.touched.add(path)
+
+    def _holder(self, path: str) -> _Mailbox | None:
+        while path and path not in self._mailboxes:
+            path = path.rpartition("/")[0]
+        return self._mailboxes.get(path)
+
+    @staticmethod
+    def _rescan(boxes: list[_Mailbox]) -> None:
+        for box in boxes:
+            box.rescan_at = 0.0
+
+    def _search(self) -> None:
+        """Take in new Maildirs, let go of those that are gone, and see that all are watched."""
+        began = time.thread_time()
+        found: dict[str, _Mailbox] = {}
+        trees = set()
+        for watch in self._watches:
+            shared = _shared_tree(watch)
+            trees.update([shared] if shared else [])
+            for root, address in _maildirs(watch):
+                tree = shared if shared and root.startswith(f"{shared}/") else root
+                trees.add(tree)
+                box = self._mailboxes.get(root) or _Mailbox(root, address, tree)
+                found.setdefault(root, box)
+        self._mailboxes = found
+        spent = time.thread_time() - began
+        if retry := time.monotonic() >= self._retry_at:
+            self._retry_at = time.monotonic() + RESCAN_SECONDS
+        fresh = self._trees.keep(trees, retry)
+        self._rescan([box for box in found.values() if box.tree in fresh])
+        self._search_at = time.monotonic() + (0 if fresh else max(SEARCH_SECONDS, spent / SEARCH_SHARE))
+
+    def _advance(self, box: _Mailbox) -> None:
+        try:
+            box.work = box.work or self._compare(box)
+            next(box.work)
+        except StopIteration:
+            box.work, box.failures = None, 0
+        except Exception as error:
+            expected = isinstance(error, OSError | NBFilterError)
+            log.error("cannot learn from %r: %r", box.root, str(error), exc_info=not expected)
+            box.work, box.rescan_at = None, time.monotonic() + min(2**box.failures, RESCAN_SECONDS)
+            box.failures += 1
+
+    def _compare(self, box: _Mailbox) -> Iterator[None]:
+        touched, box.touched = box.touched, set()
+        if thorough := time.monotonic() >= box.rescan_at:
+            box.rescan_at = time.monotonic() + (RESCAN_SECONDS if box.tree in self._trees else POLL_SECONDS)
+        user = None if box.user is None else self._model.user(box.user)
+        view = MaildirView(box.root, self._roles, touched, thorough)
+        seen = Sightings(self._model.database, box.root, user)
+        return Comparison(view, seen, self._model, user, time.time()).steps()
+
+
+def _shared_tree(watch: Watch) -> str | None:
+    """A folder that holds only Maildirs. One watch on it serves every user, and shows new ones at once."""
+    if PLACEHOLDER.search(Path(watch.maildir).name):
+        return os.path.realpath(template.fixed_part(watch.maildir))
+    return None
+
+
+def _maildirs(watch: Watch) -> Iterator[tuple[str, str | None]]:
+    for_each_user = PLACEHOLDER.search(watch.maildir)
+    users = template.discover(watch.maildir).items() if for_each_user else [(watch.maildir, watch.user)]
+    for path, user in users:
+        if maildir.is_maildir(path) or maildir.is_maildir(f"{path}/{INBOX}"):
+            yield os.path.realpath(path), user

@@ -1,0 +1,155 @@
+"""Where each watched message was last seen. This is kept apart from its label, so that looking again
+never teaches what was forgotten. Every failure is a StoreError.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+from nbfilter.store.database import Database
+from nbfilter.store.tables import Table
+
+_VALUES_IN_A_QUERY = 500
+
+Place = tuple[str, str]
+"""A folder's name, and the key of a message in it."""
+
+
+class Sighting(NamedTuple):
+    """One copy of a message.
+
+    `delivered` says that a delivery may have put it here. `due` is when a copy that is `gone` may be
+    dropped, or when one that was read has been left long enough to be a hint; 0 is never.
+    """
+
+    folder: str
+    item: str
+    identity: bytes
+    delivery: bytes
+    marks: int
+    tagged_spam: int
+    delivered: int
+    arrived: float
+    gone: int = 0
+    due: float = 0.0
+
+    @property
+    def place(self) -> Place:
+        return self.folder, self.item
+
+
+class FolderRecord(NamedTuple):
+    """`uid` outlives a rename. `stamp` is the folder's state when all of it was last compared."""
+
+    uid: str
+    stamp: str
+
+
+class Habits(NamedTuple):
+    """Whether the first look at the mailbox is over, and whether its user has moved mail to Junk."""
+
+    known: int = 0
+    moves_spam: int = 0
+
+
+_MAILBOXES = Table("mailboxes", {"mailbox": bytes, "owner": str, **Habits.__annotations__}, ("mailbox",))
+_FOLDERS = Table(
+    "mailbox_folders",
+    {"mailbox": bytes, "folder": str, **FolderRecord.__annotations__},
+    ("mailbox", "folder"),
+)
+_SIGHTINGS = Table(
+    "sightings",
+    {"mailbox": bytes, **Sighting.__annotations__},
+    ("mailbox", "folder", "item"),
+    (("mailbox", "identity"), ("mailbox", "due")),
+)
+TABLES: tuple[Table, ...] = (_MAILBOXES, _FOLDERS, _SIGHTINGS)
+
+
+def _upsert(table: Table) -> str:
+    updates = ", ".join(f"{name} = excluded.{name}" for name in table.columns if name not in table.key)
+    return (
+        f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({', '.join('?' * len(table.columns))})"
+        f" ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {updates}"
+    )
+
+
+class Sightings:
+    """The records of one user's mailbox at one location."""
+
+    def __init__(self, database: Database, location: str, user: str | None) -> None:
+        self._database = database
+        self._owner = user or ""
+        self._id = sha256(ascii((location, self._owner)).encode()).digest()[:12]
+
+    def habits(self) -> Habits:
+        with self._database.reading() as session:
+            rows = session.run("SELECT known, moves_spam FROM mailboxes WHERE mailbox = ?", [self._id])
+        return Habits(*rows[0]) if rows else Habits()
+
+    def set_habits(self, habits: Habits) -> None:
+        with self._database.writing() as session:
+            session.run(_upsert(_MAILBOXES), [self._id, self._owner, *habits])
+
+    def folders(self) -> dict[str, FolderRecord]:
+        with self._database.reading() as session:
+            rows = session.run("SELECT folder, uid, stamp FROM mailbox_folders WHERE mailbox = ?", [self._id])
+        return {name: FolderRecord(uid, stamp) for name, uid, stamp in rows}
+
+    def set_folders(self, records: dict[str, FolderRecord], dropped: Collection[str] = ()) -> None:
+        if not records and not dropped:
+            return
+        with self._database.writing() as session:
+            session.run_many(_upsert(_FOLDERS), [(self._id, name, *r) for name, r in records.items()])
+            session.run_many(
+                "DELETE FROM mailbox_folders WHERE mailbox = ? AND folder = ?",
+                [(self._id, name) for name in dropped],
+            )
+
+    def rename_folder(self, old: str, new: str) -> None:
+        with self._database.writing() as session:
+            for table in (_FOLDERS.name, _SIGHTINGS.name):
+                where = "WHERE mailbox = ? AND folder = ?"
+                session.run(f"DELETE FROM {table} {where}", [self._id, new])
+                session.run(f"UPDATE {table} SET folder = ? {where}", [new, self._id, old])
+
+    def marks(self, folder: str, items: Collection[str] | None = None) -> dict[str, int]:
+        """The marks of every message that is thought to be in a folder, or of those among `items`."""
+        if items is not None:
+            return {s.item: s.marks for s in self.at((folder, item) for item in items) if not s.gone}
+        with self._database.reading() as session:
+            sql = "SELECT item, marks FROM sightings WHERE mailbox = ? AND folder = ? AND gone = 0"
+            return dict(session.run(sql, [self._id, folder]))
+
+    def at(self, places: Iterable[Place]) -> list[Sighting]:
+        items: dict[str, list[str]] = {}
+        for folder, item in places:
+            items.setdefault(folder, []).append(item)
+        return [s for folder in items for s in self._among("folder = ? AND item", [folder], items[folder])]
+
+    def copies(self, identities: Iterable[bytes]) -> list[Sighting]:
+        return self._among("identity", [], list(set(identities)))
+
+    def due(self, now: float, limit: int) -> list[Sighting]:
+        return self._select("due > 0 AND due <= ? LIMIT ?", [now, limit])
+
+    def save(self, kept: Collection[Sighting], dropped: Collection[Place]) -> None:
+        with self._database.writing() as session:
+            session.run_many(
+                "DELETE FROM sightings WHERE mailbox = ? AND folder = ? AND item = ?",
+                [(self._id, *place) for place in dropped],
+            )
+            session.run_many(_upsert(_SIGHTINGS), [(self._id, *sighting) for sighting in kept])
+
+    def _among(self, condition: str, values: list[object], choices: Sequence[object]) -> list[Sighting]:
+        found = []
+        for start in range(0, len(choices), _VALUES_IN_A_QUERY):
+            some = choices[start : start + _VALUES_IN_A_QUERY]
+            found += self._select(f"{condition} IN ({', '.join('?' * len(some))})", [*values, *some])
+        return found
+
+    def _select(self, condition: str, values: list[object]) -> list[Sighting]:
+        sql = f"SELECT {', '.join(Sighting._fields)} FROM sightings WHERE mailbox = ? AND {condition}"
+        with self._database.reading() as session:
+            return [Sighting(*row) for row in session.run(sql, [self._id, *values])]
