@@ -12,6 +12,7 @@ class Reading(NamedTuple):
 
     identity: bytes
     features: "Features"
+    sent_at: int = 0
 
 
 class Folder(NamedTuple):

@@ -1,0 +1,38 @@
+"""Recount the model from the ledger, and say where the two differ."""
+
+from collections import Counter
+from functools import lru_cache
+
+import numpy as np
+
+from nbfilter.engine.classes import FIXED_NAMES
+from nbfilter.engine.memory import Memory
+from nbfilter.model.spam import SpamModel, place
+from nbfilter.store.ledger import Ledger
+
+
+def recount(ledger: Ledger) -> SpamModel:
+    model = SpamModel()
+    recall = lru_cache(maxsize=1024)(lambda entry_id: place(ledger.features(entry_id)))
+    for entry in ledger.live():
+        if entry.shared:
+            model.add(entry, place(entry.features), recall)
+    return model
+
+
+def mismatches(ledger: Ledger) -> list[str]:
+    faults = []
+    saved, counted = Memory(ledger, shared_classes=False).spam, recount(ledger)
+    if wrong := np.count_nonzero((saved.table != counted.table).any(axis=1)):
+        faults.append(f"the saved counts differ from the ledger's in {wrong} slots")
+    for name, value in vars(counted).items():
+        if not isinstance(value, np.ndarray) and value != vars(saved)[name]:
+            faults.append(f"the saved {name.replace('_', ' ')} differ from the ledger's")
+    known = {(found.owner, found.id) for found in ledger.classes()}
+    for owner, class_id, messages in ledger.tally():
+        if class_id not in FIXED_NAMES and (owner, class_id) not in known:
+            faults.append(f"{messages} messages belong to class {class_id}, which does not exist")
+    labels = Counter(ledger.session.run("SELECT owner, identity FROM entries WHERE removed = 0"))
+    if repeated := sum(count > 1 for count in labels.values()):
+        faults.append(f"{repeated} messages have more than one label for one user")
+    return faults

@@ -1,0 +1,53 @@
+"""The shared model as chunks of the database, so that opening it need not replay the whole ledger."""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from nbfilter.errors import StoreError
+from nbfilter.model.spam import SLOTS, SpamModel, Support
+from nbfilter.store.ledger import Ledger
+from nbfilter.store.packing import Packer
+
+_CHUNK_SLOTS = 1 << 15
+
+
+class _Totals(msgspec.Struct, array_like=True):
+    messages: list[int]
+    features: list[int]
+    supports: dict[int, Support]
+
+
+def chunks_of(model: SpamModel, packer: Packer) -> Iterator[bytes]:
+    """The totals, then the table: for each run of slots, a bitmap of the cells in use and their values."""
+    yield msgspec.msgpack.encode(_Totals(model.messages, model.features, model.supports))
+    for start in range(0, SLOTS, _CHUNK_SLOTS):
+        cells = model.table[start : start + _CHUNK_SLOTS].reshape(-1)
+        used = cells != 0
+        values = cells.compress(used)
+        yield packer.pack(np.packbits(used).view("<u4"))
+        # The sign goes in the lowest bit, which leaves the high bytes of small numbers zero.
+        yield packer.pack(((values << 1) ^ (values >> 31)).view(np.uint32))
+
+
+def restore(ledger: Ledger) -> SpamModel:
+    model = SpamModel()
+    chunks = ledger.chunks()
+    if not chunks:
+        return model
+    try:
+        totals = msgspec.msgpack.decode(chunks[0], type=_Totals)
+        for start, bitmap, packed in zip(
+            range(0, SLOTS, _CHUNK_SLOTS), chunks[1::2], chunks[2::2], strict=True
+        ):
+            used = np.flatnonzero(np.unpackbits(ledger.packer.unpack(bitmap).view(np.uint8)).view(np.bool_))
+            folded = ledger.packer.unpack(packed)
+            cells = model.table[start : start + _CHUNK_SLOTS].reshape(-1)
+            cells[used] = (folded >> 1).view(np.int32) ^ -(folded & 1).view(np.int32)
+    except (msgspec.DecodeError, ValueError, TypeError, StoreError) as error:
+        raise StoreError("the database's saved counts are damaged; run `nbfilter db rebuild`") from error
+    model.messages, model.features, model.supports = totals.messages, totals.features, totals.supports
+    for entry_id, support in sorted(model.supports.items()):
+        model.support_ids[support.is_spam].append(entry_id)
+    return model

@@ -1,0 +1,151 @@
+"""`Filter`: the one API that every front end calls. What a user can mend is raised as an NBFilterError."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Self
+
+from nbfilter.config.settings import Config, is_url
+from nbfilter.engine import audit, classes
+from nbfilter.engine.judging import ENOUGH, judge
+from nbfilter.engine.reader import Reader
+from nbfilter.engine.replica import Replica
+from nbfilter.engine.teaching import Teacher
+from nbfilter.engine.users import user_of
+from nbfilter.entry import NOBODY, SPAM_ID
+from nbfilter.errors import InputError, StoreError
+from nbfilter.lessons import Folder, Lesson, Reading, Receipt
+from nbfilter.store.database import Database
+from nbfilter.store.sqlite import SqliteDatabase
+from nbfilter.tokens.tokeniser import VERSION
+from nbfilter.verdict import Verdict
+
+
+class Status(NamedTuple):
+    """`classes` counts learned messages: one user's, or with no user everyone's. `ready` can call spam."""
+
+    location: str
+    size: int
+    tokeniser: int
+    users: int
+    classes: dict[str, int]
+    ready: bool
+
+
+class Filter:
+    """A model in a database, which is created if need be. Threads may share it; a fork may not."""
+
+    def __init__(self, database: str | os.PathLike[str], config: Config | None = None) -> None:
+        location = os.fspath(database)
+        if not location:
+            raise InputError("the database's path is empty")
+        if is_url(location):
+            raise StoreError("the database must be the path of an SQLite file")
+        self.config = config or Config(database=location)
+        self._reader = Reader(self.config)
+        self.database: Database = SqliteDatabase(location)
+        self._replica = Replica(self.database, self.config.model.shared_classes)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._replica.close()
+
+    def user(self, address: str) -> str:
+        return user_of(address)
+
+    def read(self, raw: bytes) -> Reading:
+        return self._reader.read(raw)
+
+    def classify(self, message: bytes | Reading, user: str | None = None) -> Verdict:
+        """It sees everything that any process learned before the call."""
+        return self._classify(message, self._owner(user))
+
+    def classify_shared(self, message: bytes | Reading) -> Verdict:
+        """For one copy that several people will read: no private folder's name can appear in it."""
+        return self._classify(message, NOBODY if self.config.model.shared_classes else None)
+
+    def learn(self, message: bytes | Reading, label: str | Folder, user: str | None = None) -> Receipt:
+        return self.teach([Lesson(message, classes.checked(label), user)])[0]
+
+    def forget(self, message: bytes | Reading, user: str | None = None) -> Receipt:
+        return self.teach([Lesson(message, None, user)])[0]
+
+    def teach(self, lessons: Iterable[Lesson]) -> list[Receipt]:
+        """All of the lessons, durably, or none of them."""
+        prepared = [
+            (
+                self._reading(message),
+                None if label is None else classes.checked(label),
+                self._owner(user),
+                hint,
+            )
+            for message, label, user, hint in lessons
+        ]
+        if not prepared:
+            return []
+        with self._teacher() as teacher:
+            return [teacher.teach(*lesson) for lesson in prepared]
+
+    def label_of(self, message: bytes | Reading, user: str | None = None) -> str | None:
+        """The class that the ledger holds for this message."""
+        owner, identity = self._owner(user), self._reading(message).identity
+        with self._replica.reading() as ledger:
+            entry = ledger.find(owner, identity)
+            names = classes.FIXED_NAMES | {known.id: known.name for known in ledger.classes(owner)}
+        return names[entry.class_id] if entry else None
+
+    def rename_folder(self, old: str, new: str, user: str | None = None) -> None:
+        with self._teacher() as teacher:
+            teacher.rename_folder(classes.storable(old), classes.storable(new), self._owner(user))
+
+    def set_folder_active(self, name: str, active: bool, user: str | None = None) -> None:
+        """An inactive folder's class is not predicted, though its messages still count as not spam."""
+        with self._teacher() as teacher:
+            teacher.set_folder_active(classes.storable(name), active, self._owner(user))
+
+    def status(self, user: str | None = None) -> Status:
+        with self._replica.reading() as ledger:
+            tally = ledger.tally()
+            names = classes.FIXED_NAMES | {known.id: known.name for known in ledger.classes()}
+        counts: Counter[str] = Counter()
+        for owner, class_id, messages in tally:
+            if user is None or owner == self._owner(user):
+                counts[names.get(class_id, "?")] += messages
+        spam = sum(messages for _, class_id, messages in tally if class_id == SPAM_ID)
+        ready = min(spam, sum(messages for _, _, messages in tally) - spam) >= ENOUGH
+        users = len({owner for owner, _, _ in tally} - {NOBODY})
+        return Status(
+            self.database.location, self.database.size(), VERSION, users, dict(counts.most_common()), ready
+        )
+
+    def verify(self) -> list[str]:
+        """Recount everything from the ledger. Each fault found is one line."""
+        try:
+            with self._replica.reading() as ledger:
+                faults = audit.mismatches(ledger)
+            return faults + self.database.faults()
+        except StoreError as error:
+            return [str(error)]
+
+    def _owner(self, user: str | None) -> str:
+        return self.user(user) if user else NOBODY
+
+    def _reading(self, message: bytes | Reading) -> Reading:
+        return message if isinstance(message, Reading) else self._reader.read(message)
+
+    def _classify(self, message: bytes | Reading, owner: str | None) -> Verdict:
+        reading = message if isinstance(message, Reading) else self._reader.skim(message)
+        with self._replica.lock:
+            memory, personal = self._replica.current(owner)
+            return judge(memory, personal, reading, self.config.model).verdict
+
+    @contextmanager
+    def _teacher(self) -> Iterator[Teacher]:
+        with self._replica.writing() as (ledger, memory):
+            yield Teacher(ledger, memory, self.config.model)

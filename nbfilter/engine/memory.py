@@ -1,0 +1,122 @@
+"""The models in this process, kept level with the ledger by following its changes.
+
+A user's own models are read from the ledger on first need and dropped again when memory is short.
+It is not thread-safe, and after any error it must be thrown away.
+"""
+
+from collections import OrderedDict
+from functools import partial
+
+from nbfilter.engine import checkpoints
+from nbfilter.entry import NOBODY, SPAM_ID, Entry
+from nbfilter.model.copies import MOST_CORRECTIONS
+from nbfilter.model.folders import FolderModel
+from nbfilter.model.personal import Corrections, Personal
+from nbfilter.model.spam import Placed, SpamModel, place
+from nbfilter.store.ledger import Ledger
+
+# Past this many changes, reading the checkpoint is quicker than replaying them.
+_LONGEST_REPLAY = 2000
+_PERSONAL_BYTES = 256 * 1024 * 1024
+_MOST_RECALLED = 512
+
+
+class Memory:
+    def __init__(self, ledger: Ledger, shared_classes: bool) -> None:
+        self._shared_classes = shared_classes
+        self._personal: OrderedDict[str, Personal] = OrderedDict()
+        self._recalled: OrderedDict[int, Placed] = OrderedDict()
+        self.spam: SpamModel
+        self.common: Corrections
+        self.head: int
+        self._restart(ledger)
+
+    def follow(self, ledger: Ledger) -> None:
+        state = ledger.state()
+        if state.head == self.head:
+            return
+        if self.head < max(state.horizon, state.checkpoint - _LONGEST_REPLAY) or self.head > state.head:
+            self._restart(ledger)
+            return
+        for owner in ledger.owners_with_changed_classes(self.head):
+            self.classes_changed(owner)
+        for entry, added in ledger.changes(self.head):
+            self.apply(ledger, entry, added)
+        self.head = state.head
+
+    def apply(self, ledger: Ledger, entry: Entry, added: bool, placed: Placed | None = None) -> None:
+        self._apply_shared(ledger, entry, added, placed)
+        if entry.owner == NOBODY:
+            self.common.apply(entry, added)
+        for owner in self._readers_of(entry.owner):
+            personal = self._personal[owner]
+            personal.folders.apply(entry, added)
+            if owner == entry.owner != NOBODY:
+                personal.corrections.apply(entry, added)
+
+    def classes_changed(self, owner: str) -> None:
+        for reader in self._readers_of(owner):
+            del self._personal[reader]
+
+    def held(self, owner: str) -> Personal | None:
+        if owner in self._personal:
+            self._personal.move_to_end(owner)
+        return self._personal.get(owner)
+
+    def personal(self, ledger: Ledger, owner: str) -> Personal:
+        """The ledger must be at `head`."""
+        return self.held(owner) or self._load(ledger, owner)
+
+    def recall(self, ledger: Ledger, entry_id: int) -> Placed:
+        placed = self._recalled.pop(entry_id, None) or place(ledger.features(entry_id))
+        self._remember(entry_id, placed)
+        return placed
+
+    def _remember(self, entry_id: int, placed: Placed) -> None:
+        if len(placed.slots) < 10_000:
+            self._recalled[entry_id] = placed
+        if len(self._recalled) > _MOST_RECALLED:
+            self._recalled.popitem(last=False)
+
+    def _readers_of(self, owner: str) -> list[str]:
+        if owner == NOBODY and self._shared_classes:
+            return list(self._personal)
+        return [owner] if owner in self._personal else []
+
+    def _apply_shared(self, ledger: Ledger, entry: Entry, added: bool, placed: Placed | None = None) -> None:
+        if entry.shared:
+            placed = placed or place(entry.features)
+            (self.spam.add if added else self.spam.remove)(entry, placed, partial(self.recall, ledger))
+            if added and entry.steps.shared:
+                self._remember(entry.id, placed)
+
+    def _restart(self, ledger: Ledger) -> None:
+        state = ledger.state()
+        self._personal.clear()
+        self._recalled.clear()
+        self.spam = checkpoints.restore(ledger)
+        for entry, added in ledger.changes(state.checkpoint):
+            self._apply_shared(ledger, entry, added)
+        self.common = _corrections(ledger, NOBODY)
+        self.head = state.head
+
+    def _load(self, ledger: Ledger, owner: str) -> Personal:
+        teachers = [owner, NOBODY] if self._shared_classes and owner != NOBODY else [owner]
+        folders = FolderModel([found for teacher in teachers for found in ledger.classes(teacher)])
+        if folders.classes:
+            for teacher in teachers:
+                for entry in ledger.live("owner = ? AND class_id <> ?", (teacher, SPAM_ID)):
+                    folders.apply(entry, True)
+        personal = Personal(folders, Corrections() if owner == NOBODY else _corrections(ledger, owner))
+        held = sum(other.nbytes for other in self._personal.values()) + personal.nbytes
+        while self._personal and held > _PERSONAL_BYTES:
+            held -= self._personal.popitem(last=False)[1].nbytes
+        self._personal[owner] = personal
+        return personal
+
+
+def _corrections(ledger: Ledger, owner: str) -> Corrections:
+    corrections = Corrections()
+    for entry in ledger.live("owner = ? AND corrected = 1", (owner,), newest=MOST_CORRECTIONS):
+        corrections.apply(entry, True)
+    return corrections

@@ -1,0 +1,99 @@
+"""A database and this process's copy of its models, kept in step and shared safely between threads."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from nbfilter.engine import checkpoints
+from nbfilter.engine.memory import Memory
+from nbfilter.errors import StoreError
+from nbfilter.model.personal import Personal
+from nbfilter.store.database import Database
+from nbfilter.store.ledger import STATE_QUERY, Ledger, State
+from nbfilter.store.packing import Packer
+
+# A checkpoint is written once opening would replay this many changes, but not more often than this.
+_CHECKPOINT_CHANGES = 300
+_CHECKPOINT_SECONDS = 5.0
+
+
+class Replica:
+    def __init__(self, database: Database, shared_classes: bool) -> None:
+        self.database = database
+        self.lock = threading.RLock()
+        self._shared_classes = shared_classes
+        self._packer = Packer()
+        self._memory: Memory | None = None
+        self._checkpointed_at = time.monotonic()
+        self._owes_checkpoint = False
+
+    def current(self, owner: str | None) -> tuple[Memory, Personal | None]:
+        """The models, with all that was committed before the call. Hold `lock` while using them."""
+        memory = self._memory
+        if memory and memory.head == self.database.peek(STATE_QUERY)[0]:
+            personal = None if owner is None else memory.held(owner)
+            if personal or owner is None:
+                return memory, personal
+        with self.following() as (ledger, memory):
+            return memory, None if owner is None else memory.personal(ledger, owner)
+
+    @contextmanager
+    def reading(self) -> Iterator[Ledger]:
+        with self.database.reading() as session:
+            yield Ledger(session, self._packer)
+
+    @contextmanager
+    def following(self) -> Iterator[tuple[Ledger, Memory]]:
+        """One view of the ledger, and the models as of that view."""
+        with self.lock, self.reading() as ledger:
+            yield ledger, self._follow(ledger)
+
+    @contextmanager
+    def writing(self, last: bool = False) -> Iterator[tuple[Ledger, Memory]]:
+        """Memory runs ahead of the commit, so it is locked until then, and dropped if there is none."""
+        locked = False
+        try:
+            # Scoring goes on while this waits for another process's write.
+            with self.database.writing() as session:
+                locked = self.lock.acquire()
+                ledger = Ledger(session, self._packer)
+                memory = self._follow(ledger)
+                yield ledger, memory
+                self._record(ledger, memory, last)
+        except BaseException:
+            if locked:
+                self._memory = None
+            raise
+        finally:
+            if locked:
+                self.lock.release()
+
+    def close(self) -> None:
+        if self._owes_checkpoint:
+            # The ledger already holds everything; a checkpoint only makes the next start quicker.
+            with suppress(StoreError), self.writing(last=True):
+                pass
+        self._owes_checkpoint = False
+        self.database.close()
+        self._memory = None
+
+    def _follow(self, ledger: Ledger) -> Memory:
+        memory, self._memory = self._memory, None
+        if memory:
+            memory.follow(ledger)
+        self._memory = memory or Memory(ledger, self._shared_classes)
+        return self._memory
+
+    def _record(self, ledger: Ledger, memory: Memory, last: bool) -> None:
+        before = ledger.state()
+        state = before._replace(head=memory.head)
+        self._owes_checkpoint = state.head - state.checkpoint >= _CHECKPOINT_CHANGES
+        if self._owes_checkpoint and (last or time.monotonic() - self._checkpointed_at > _CHECKPOINT_SECONDS):
+            # What was removed since the checkpoint before this one is kept for followers a little behind.
+            horizon = max(state.horizon, ledger.drop_removed(through=state.checkpoint))
+            ledger.put_chunks(checkpoints.chunks_of(memory.spam, self._packer))
+            state = State(state.head, state.head, horizon)
+            self._checkpointed_at, self._owes_checkpoint = time.monotonic(), False
+        if state != before:
+            ledger.set_state(state)

@@ -1,0 +1,53 @@
+"""One line of the ledger: a message, its class, and all that learning it changed."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from nbfilter.features import Features
+
+HAM_ID = 0
+SPAM_ID = 1
+NOBODY = ""
+
+
+class Steps(Struct, array_like=True):
+    """What one lesson added to the learned corrections. Whole numbers, so that they cancel exactly."""
+
+    # (entry, amount) in the shared spam model: this message's own, and those it revisited.
+    shared: list[tuple[int, int]] = []
+    bayes: int = 0
+    calibration: list[int] = []
+    # This message's amount in its owner's private spam model.
+    private: int = 0
+    # (class, amount) in its owner's folder model.
+    folders: list[tuple[int, int]] = []
+    mixing: list[int] = []
+
+
+class Entry(NamedTuple):
+    """Never changed once written. A relabel removes one entry and adds another under the same number."""
+
+    id: int
+    owner: str
+    identity: bytes
+    class_id: int
+    hint: bool
+    shared: bool
+    corrected: bool
+    learned_at: float
+    sent_at: int
+    tokeniser: int
+    steps: Steps
+    features: Features
+
+
+class FolderClass(NamedTuple):
+    """`bound` says that `folder` was seen in a mailbox, rather than guessed from the class's name."""
+
+    id: int
+    owner: str
+    name: str
+    folder: str
+    bound: bool
+    active: bool

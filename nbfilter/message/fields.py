@@ -1,0 +1,82 @@
+"""Header fields (RFC 5322), their encoded words (RFC 2047) and parameters (RFC 2231). Never raises."""
+
+import binascii
+import re
+from email.utils import mktime_tz, parsedate_tz
+from urllib.parse import unquote_to_bytes
+
+from nbfilter.message.charsets import to_text
+from nbfilter.message.transfer import from_base64
+
+Field = tuple[bytes, bytes]
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_FIELD = re.compile(rb"^([!-9;-~]++)[ \t]*+:(.*+(?:\n[ \t].*+)*+)|^(.++)", re.MULTILINE)
+_ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([bBqQ])\?([^?]*+)\?=")
+_PARAMETER = re.compile(rb';\s*+([^\s=;*]++)(?:\*(\d{1,3}+))?(\*)?\s*+=\s*+(?:"([^"]*+)"?|([^;\r\n]*+))')
+
+
+def header_end(raw: bytes, start: int, end: int) -> tuple[int, int]:
+    """Where the header of `raw[start:end]` stops, and where its body starts."""
+    if raw.startswith((b"\n", b"\r\n"), start, end):
+        return start, raw.index(b"\n", start) + 1
+    blank = _BLANK_LINE.search(raw, start, end)
+    return blank.span() if blank else (end, end)
+
+
+def split_fields(header: bytes) -> tuple[list[Field], bytes]:
+    """The fields with their names in lower case, and the lines that are no field: a reader sees those."""
+    found = _FIELD.findall(header)
+    fields = [(name.lower(), value) for name, value, _ in found if name]
+    stray = b"" if len(fields) == len(found) else b"\n".join(line for _, _, line in found if line)
+    return fields, stray
+
+
+def field_text(value: bytes) -> str:
+    if b"=?" not in value:
+        return to_text(value)
+    pieces = _ENCODED_WORD.split(value)
+    runs: list[tuple[bytes, list[bytes]]] = [(b"", [pieces[0]])]
+    for at in range(1, len(pieces), 4):
+        label, encoding, payload, after = pieces[at : at + 4]
+        data = from_base64(payload) if encoding in b"bB" else binascii.a2b_qp(payload, header=True)
+        # Senders cut a character in two between neighbouring words, so those are decoded as one.
+        if runs[-1][0] == label.lower() and not label.lower().startswith(b"iso-2022"):
+            runs[-1][1].append(data)
+        else:
+            runs.append((label.lower(), [data]))
+        if after.strip():
+            runs.append((b"", [after]))
+    return "".join(to_text(b"".join(data), label) for label, data in runs)
+
+
+def parameters(value: bytes) -> dict[bytes, bytes]:
+    """A field's parameters by lower-case name; those with a charset of their own come back as UTF-8."""
+    plain: dict[bytes, bytes] = {}
+    sections: dict[bytes, list[tuple[int, bytes, bytes]]] = {}
+    for name, number, escaped, quoted, bare in _PARAMETER.findall(value):
+        if number or escaped:
+            sections.setdefault(name.lower(), []).append((int(number or 0), escaped, quoted or bare.strip()))
+        else:
+            plain.setdefault(name.lower(), quoted or bare.strip())
+    for name, pieces in sections.items():
+        pieces.sort()
+        label = b""
+        _, escaped, first = pieces[0]
+        if escaped and first.count(b"'") >= 2:
+            label, _, first = first.split(b"'", 2)
+            pieces[0] = (0, escaped, first)
+        data = b"".join(unquote_to_bytes(piece) if escaped else piece for _, escaped, piece in pieces)
+        plain[name] = to_text(data, label).encode("utf-8", "replace")
+    return plain
+
+
+def sent_at(fields: list[Field]) -> int:
+    """The Date field in seconds since 1970, or 0 if there is none that makes sense."""
+    value = next((value for name, value in fields if name == b"date"), b"")
+    try:
+        parsed = parsedate_tz(to_text(value[:100]))
+        seconds = int(mktime_tz((*parsed[:9], parsed[9] or 0))) if parsed else 0
+    except (ValueError, OverflowError, IndexError):
+        return 0
+    return seconds if 0 < seconds < 1 << 33 else 0

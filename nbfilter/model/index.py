@@ -1,0 +1,122 @@
+"""An inverted index: which of a user's messages hold each feature. It is the sparse form of their counts.
+
+Answers depend only on the messages that it holds, never on the order in which they came and went.
+"""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nbfilter.features import Features
+
+Keys = NDArray[np.int64]
+Positions = NDArray[np.intp]
+_T = TypeVar("_T", bound=np.generic)
+
+# A key is feature | lot | row. The lot is a pseudo-random number by which long lists are sampled.
+_ROW_BITS = 24
+_LOTS = 1 << 14
+_FEATURE_SHIFT = _ROW_BITS + 14
+_ROW_MASK = (1 << _ROW_BITS) - 1
+_SMALL_RUN = 16_000
+_RUN_RATIO = 8
+
+
+class Postings(NamedTuple):
+    """Message `rows[i]` holds feature number `at[i]` of the query, and `holders` counts each feature's messages."""
+
+    at: Positions
+    rows: Positions
+    holders: Positions
+
+
+class _Runs:
+    """A growing set of keys as a few sorted runs, so that adding one message costs little."""
+
+    def __init__(self) -> None:
+        self._runs: list[Keys] = []
+        self._new: list[Keys] = []
+        self.size = 0
+
+    def add(self, keys: Keys) -> None:
+        self._new.append(keys)
+        self.size += len(keys)
+
+    def sorted(self) -> list[Keys]:
+        if self._new:
+            run = np.concatenate(self._new)
+            self._new.clear()
+            run.sort()
+            while self._runs and len(self._runs[-1]) < max(_SMALL_RUN, _RUN_RATIO * len(run)):
+                run = np.concatenate((self._runs.pop(), run))
+                run.sort(kind="stable")
+            self._runs.append(run)
+        return self._runs
+
+    def keep(self, alive: NDArray[np.bool_]) -> None:
+        self._runs = [run[alive[run & _ROW_MASK]] for run in self.sorted()]
+        self.size = sum(map(len, self._runs))
+
+
+class Index:
+    def __init__(self) -> None:
+        self._added = _Runs()
+        self._removed = _Runs()
+        self._alive = np.zeros(16, dtype=np.bool_)
+        self.rows = 0
+
+    @property
+    def nbytes(self) -> int:
+        return 8 * (self._added.size + self._removed.size)
+
+    def add(self, features: Features, identity: bytes) -> int:
+        """Gives the message's row."""
+        row = self.rows
+        self.rows += 1
+        self._alive = with_room(self._alive, self.rows)
+        self._alive[row] = True
+        lots = (features + np.uint32(int.from_bytes(identity[:4]))) * np.uint32(0x9E3779B1) >> np.uint32(18)
+        self._added.add(
+            features.astype(np.int64) << _FEATURE_SHIFT | lots.astype(np.int64) << _ROW_BITS | row
+        )
+        return row
+
+    def remove(self, row: int, features: Features) -> None:
+        self._alive[row] = False
+        self._removed.add(features.astype(np.int64) << _FEATURE_SHIFT)
+        if 3 * self._removed.size > self._added.size:
+            self._added.keep(self._alive)
+            self._removed = _Runs()
+
+    def postings(self, features: Features, most: int = 1 << _ROW_BITS) -> Postings:
+        """Of a feature that more than `most` messages hold, an even sample of about that many."""
+        low = features.astype(np.int64) << _FEATURE_SHIFT
+        high = low + (1 << _FEATURE_SHIFT)
+        holders = np.zeros(len(features), dtype=np.intp)
+        spans = [(run, run.searchsorted(low), run.searchsorted(high)) for run in self._added.sorted()]
+        for _, starts, ends in spans:
+            holders += ends - starts
+        for run in self._removed.sorted():
+            holders -= run.searchsorted(high) - run.searchsorted(low)
+        common = np.flatnonzero(holders > most)
+        cut = low[common] + ((most * _LOTS // holders[common] + 1) << _ROW_BITS)
+        every = np.arange(len(features))
+        found_at, found_keys = [every[:0]], [low[:0]]
+        for run, starts, ends in spans:
+            ends[common] = run.searchsorted(cut)
+            lengths = ends - starts
+            places = (ends - lengths.cumsum()).repeat(lengths)
+            places += np.arange(len(places))
+            found_at.append(every.repeat(lengths))
+            found_keys.append(run.take(places))
+        at, rows = np.concatenate(found_at), np.concatenate(found_keys) & _ROW_MASK
+        if self._removed.size:
+            alive = self._alive.take(rows)
+            at, rows = at[alive], rows[alive]
+        return Postings(at, rows, holders)
+
+
+def with_room(array: NDArray[_T], rows: int) -> NDArray[_T]:
+    """The array, or a longer copy padded with zeros if it has fewer rows than that."""
+    return array if len(array) >= rows else np.concatenate((array, np.zeros_like(array)))

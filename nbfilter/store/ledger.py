@@ -1,0 +1,157 @@
+"""The ledger's queries, within one transaction of any database."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from nbfilter.entry import Entry, FolderClass, Steps
+from nbfilter.errors import StoreError
+from nbfilter.features import Features
+from nbfilter.store.database import Row, Session
+from nbfilter.store.packing import Packer
+
+STATE_QUERY = "SELECT head, checkpoint, horizon FROM state"
+_ENTRY = ", ".join(Entry._fields)
+_CLASS = ", ".join(FolderClass._fields)
+_PAGE = 500
+
+
+class State(NamedTuple):
+    head: int
+    checkpoint: int
+    horizon: int
+
+
+class Ledger:
+    def __init__(self, session: Session, packer: Packer) -> None:
+        self.session = session
+        self.packer = packer
+
+    def state(self) -> State:
+        return State(*self.session.run(STATE_QUERY)[0])
+
+    def set_state(self, state: State) -> None:
+        self.session.run("UPDATE state SET head = ?, checkpoint = ?, horizon = ?", state)
+
+    def add(self, entry: Entry) -> None:
+        flags = (int(entry.hint), int(entry.shared), int(entry.corrected))
+        blobs = (msgspec.msgpack.encode(entry.steps), self.packer.pack_features(entry.features))
+        self.session.run(
+            f"INSERT INTO entries ({_ENTRY}, removed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+            (*entry[:4], *flags, *entry[7:10], *blobs),
+        )
+
+    def remove(self, entry: Entry, change: int) -> None:
+        self.session.run("UPDATE entries SET removed = ? WHERE id = ?", (change, entry.id))
+
+    def find(self, owner: str, identity: bytes) -> Entry | None:
+        # The sum keeps the planner on the index by identity.
+        rows = self.session.run(
+            f"SELECT {_ENTRY} FROM entries WHERE owner = ? AND identity = ? AND removed + 0 = 0",
+            (owner, identity),
+        )
+        return self._entry(rows[0]) if rows else None
+
+    def features(self, entry_id: int) -> Features:
+        rows = self.session.run("SELECT features FROM entries WHERE id = ?", (entry_id,))
+        if not rows:
+            raise StoreError(f"the database is damaged: ledger entry {entry_id} is missing; restore a backup")
+        return self.packer.unpack_features(rows[0][0])
+
+    def live(
+        self, condition: str = "1 = 1", values: Sequence[object] = (), newest: int = 0
+    ) -> Iterator[Entry]:
+        """The entries in force that meet an SQL condition, oldest first; or just the `newest` of them."""
+        rows = self.session.run(f"SELECT id FROM entries WHERE removed = 0 AND {condition}", values)
+        return self._entries(sorted(entry_id for (entry_id,) in rows)[-newest:])
+
+    def changes(self, after: int) -> Iterator[tuple[Entry, bool]]:
+        """Each entry added (True) or removed (False) since change `after`, in order."""
+        events = sorted(
+            self.session.run(
+                "SELECT removed, 0, id FROM entries WHERE removed > ? UNION ALL SELECT id, 1, id FROM entries "
+                "WHERE id > ?",
+                (after, after),
+            )
+        )
+        return zip(
+            self._entries([event[2] for event in events]), (bool(event[1]) for event in events), strict=True
+        )
+
+    def drop_removed(self, through: int) -> int:
+        """Erase what forgotten entries held, and give the last change that can no longer be followed.
+
+        A label that another replaced is kept, without its features, for as long as the message is.
+        """
+        stale = "removed > 0 AND removed <= ?"
+        [(last,)] = self.session.run(
+            f"SELECT max(removed) FROM entries WHERE {stale} AND features IS NOT NULL", (through,)
+        )
+        if last:
+            self.session.run(
+                f"DELETE FROM entries WHERE {stale} AND NOT EXISTS (SELECT 1 FROM entries AS e WHERE "
+                "e.owner = entries.owner AND e.identity = entries.identity AND e.removed + 0 = 0)",
+                (through,),
+            )
+            self.session.run(
+                f"UPDATE entries SET features = NULL, steps = NULL WHERE {stale} AND features IS NOT NULL",
+                (through,),
+            )
+        return int(last or 0)
+
+    def tally(self) -> list[tuple[str, int, int]]:
+        """(owner, class, messages)"""
+        return self.session.run(
+            "SELECT owner, class_id, count(*) FROM entries WHERE removed = 0 GROUP BY owner, class_id"
+        )
+
+    def classes(self, owner: str | None = None) -> list[FolderClass]:
+        where, values = ("", ()) if owner is None else ("WHERE owner = ?", (owner,))
+        rows = self.session.run(f"SELECT {_CLASS} FROM classes {where} ORDER BY id", values)
+        return [FolderClass(row[0], row[1], row[2], row[3], bool(row[4]), bool(row[5])) for row in rows]
+
+    def put_class(self, folder_class: FolderClass, change: int) -> None:
+        self.session.run("DELETE FROM classes WHERE id = ?", (folder_class.id,))
+        self.session.run(
+            f"INSERT INTO classes ({_CLASS}, changed) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (*folder_class[:4], int(folder_class.bound), int(folder_class.active), change),
+        )
+
+    def owners_with_changed_classes(self, after: int) -> set[str]:
+        return {
+            owner for (owner,) in self.session.run("SELECT owner FROM classes WHERE changed > ?", (after,))
+        }
+
+    def chunks(self) -> list[bytes]:
+        return [data for (data,) in self.session.run("SELECT data FROM chunks ORDER BY id")]
+
+    def put_chunks(self, chunks: Iterable[bytes]) -> None:
+        self.session.run("DELETE FROM chunks")
+        self.session.run_many("INSERT INTO chunks (id, data) VALUES (?, ?)", enumerate(chunks))
+
+    def _entries(self, ids: list[int]) -> Iterator[Entry]:
+        for start in range(0, len(ids), _PAGE):
+            page = ids[start : start + _PAGE]
+            marks = ", ".join("?" * len(page))
+            rows = {
+                row[0]: row
+                for row in self.session.run(f"SELECT {_ENTRY} FROM entries WHERE id IN ({marks})", page)
+            }
+            yield from (self._entry(rows[entry_id]) for entry_id in page)
+
+    def _entry(self, row: Row) -> Entry:
+        entry_id, owner, identity, class_id, hint, shared, corrected, learned_at, sent_at, tokeniser = row[
+            :10
+        ]
+        try:
+            steps = msgspec.msgpack.decode(row[10], type=Steps)
+        except (msgspec.DecodeError, TypeError) as error:
+            raise StoreError(
+                f"the database is damaged at ledger entry {entry_id}; restore a backup"
+            ) from error
+        features = self.packer.unpack_features(row[11])
+        flags = (bool(hint), bool(shared), bool(corrected))
+        return Entry(
+            entry_id, owner, identity, class_id, *flags, learned_at, sent_at, tokeniser, steps, features
+        )

@@ -1,0 +1,42 @@
+"""Every table, and the number of the format that they make."""
+
+from nbfilter.store import sightings
+from nbfilter.store.tables import Table
+
+FORMAT = 1
+
+# One row. `head` numbers the latest change, `checkpoint` the latest one in the chunks, and a follower
+# that has seen less than `horizon` must start again from the chunks.
+STATE = Table("state", {"id": int, "head": int, "checkpoint": int, "horizon": int}, ("id",))
+FIRST_STATE = "INSERT INTO state (id, head, checkpoint, horizon) VALUES (1, 1, 1, 0)"
+
+# The ledger is also the log: an entry was added by change `id` and taken back by change `removed`, or 0.
+ENTRIES = Table(
+    "entries",
+    {
+        "id": int,
+        "owner": str,
+        "identity": bytes,
+        "class_id": int,
+        "hint": int,
+        "shared": int,
+        "corrected": int,
+        "learned_at": float,
+        "sent_at": int,
+        "tokeniser": int,
+        "removed": int,
+        "steps": bytes,
+        "features": bytes,
+    },
+    ("id",),
+    (("owner", "identity"), ("removed", "owner", "corrected", "class_id")),
+)
+CLASSES = Table(
+    "classes",
+    {"id": int, "owner": str, "name": str, "folder": str, "bound": int, "active": int, "changed": int},
+    ("id",),
+    (("owner",), ("changed",)),
+)
+CHUNKS = Table("chunks", {"id": int, "data": bytes}, ("id",))
+
+TABLES = (STATE, ENTRIES, CLASSES, CHUNKS, *sightings.TABLES)

@@ -1,0 +1,62 @@
+"""Text in any script to words that do not depend on letter case, width or disguise. Never raises."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789$'"
+_TO_WORDS = bytes(c if c in _KEPT or c > 127 else 32 for c in bytes(range(256)).lower())
+_FOREIGN_WORD = re.compile(r"(?<![0-9A-Za-z])[0-9A-Za-z]*+[^\x00-\x7f][0-9A-Za-z\x80-\U0010ffff]*+")
+# Thai, Lao, Myanmar, Khmer, kana, Han, Hangul, and bytes of an undeclared charset.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+"
+    "|[\udc80-\udcff]{4,})"
+)
+_INVISIBLE = "\u034f\u115f\u1160\u3164\uffa0" + "".join(map(chr, range(0xFE00, 0xFE10)))
+_LOOK_ALIKES = str.maketrans(
+    "аеорсухіјѕԁһԛԝӏАВЕКМНОРСТУХІЈЅοανριυκΑΒΕΖΗΙΚΜΝΟΡΤΥΧɡıɑ",
+    "aeopcyxijsdhqwlABEKMHOPCTYXIJSoavpiukABEZHIKMNOPTYXgia",
+)
+
+
+def fold(text: str) -> bytes:
+    """The text in lower-case UTF-8, with disguises undone and unspaced scripts cut into pairs."""
+    if not text.isascii():
+        text = _FOREIGN_WORD.sub(_fold_match, text)
+    return text.encode("utf-8", "surrogatepass").lower()
+
+
+def words(folded: bytes) -> list[bytes]:
+    return folded.translate(_TO_WORDS).split()
+
+
+def _fold_match(match: re.Match[str]) -> str:
+    word = match[0]
+    return _fold_word(word) if len(word) < 40 else _fold_word.__wrapped__(word)
+
+
+@lru_cache(maxsize=1 << 15)
+def _fold_word(word: str) -> str:
+    # Normalising sorts each run of combining marks in quadratic time, so it is given short pieces.
+    normal = "".join(unicodedata.normalize("NFKC", word[at : at + 256]) for at in range(0, len(word), 256))
+    pieces = []
+    for piece in "".join(map(_fold_character, normal)).split():
+        latin = piece.translate(_LOOK_ALIKES)
+        disguised = latin.isascii() and (len(piece) > 3 or any(map(str.isascii, piece)))
+        runs = _UNSPACED.split((latin if disguised else piece).casefold())
+        runs[1::2] = [" ".join(run[at : at + 2] for at in range(max(len(run) - 1, 1))) for run in runs[1::2]]
+        pieces.append(" ".join(runs))
+    lead, trail = (" " if _fold_character(end) == " " else "" for end in (normal[0], normal[-1]))
+    return lead + " ".join(pieces) + trail
+
+
+@lru_cache(maxsize=1 << 14)
+def _fold_character(character: str) -> str:
+    category = unicodedata.category(character)
+    if category == "Cf" or character in _INVISIBLE:
+        return ""
+    if character == "\u2019":
+        return "'"
+    if category[0] in "LNM" or category == "Cs" or character.isascii():
+        return character
+    return f" {character} " if category in ("So", "Sc") else " "
