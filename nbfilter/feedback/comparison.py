@@ -57,22 +57,26 @@ class Comparison:
             self._recall(arrival.sighting for arrival in found)
             for arrival in found:
                 self._arrive(arrival)
-            yield self._commit()
+            self._commit()
+            yield
         for places in _batches(remarked):
             for copy in self._seen.at(places):
                 marks = self._listings[copy.folder].marks[copy.item]
                 self._mark(copy._replace(marks=int(marks)), copy.marks)
-            yield self._commit()
+            self._commit()
+            yield
         for places in _batches(sorted(self._leaving)):
             leaving = self._seen.at(places)
             self._recall(leaving)
             for copy in leaving:
                 self._leave(copy)
-            yield self._commit()
+            self._commit()
+            yield
         while due := self._seen.due(self._now, BATCH):
             for copy in due:
                 self._fall_due(copy)
-            yield self._commit()
+            self._commit()
+            yield
         self._finish(records)
 
     def _differences(self, records: dict[str, FolderRecord]) -> tuple[list[Place], list[Place]]:

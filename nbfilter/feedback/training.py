@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from nbfilter.message.identity import identity
 from nbfilter.message.tagging import header_end
 
 # The newest Received line comes first: it is the user's own server's, and a spammer picks the Date.
-_DATES = (rb"(?im)^received:(?:.*\n[ \t])*?.*;(\s*[^;\n]*\d:\d\d[^;\n]*)$", rb"(?im)^date:(.*)")
+_DATED = (rb"(?im)^received:(.*(?:\n[ \t].*)*)", rb"(?im)^date:(.*)")
 
 
 class _Candidate(NamedTuple):
@@ -62,10 +63,9 @@ def _candidates(name: str, role: Role, path: Path, mail: Iterator[Source]) -> li
 
 
 def _date(head: bytes) -> int:
-    for pattern in _DATES:
-        if (match := re.search(pattern, head[:8192])) and (date := parsedate_tz(match[1].decode("latin-1"))):
-            try:
+    for pattern in _DATED:
+        field = re.search(pattern, head)
+        with suppress(ValueError, OverflowError):
+            if field and (date := parsedate_tz(field[1].rpartition(b";")[2].decode("latin-1"))):
                 return mktime_tz(date)
-            except (ValueError, OverflowError):
-                continue
     return 0

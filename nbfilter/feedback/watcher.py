@@ -83,6 +83,10 @@ class Watcher:
     def _turn(self) -> None:
         if time.monotonic() >= self._search_at:
             self._search()
+        self._wake.clear()
+        if self._stopping.is_set():
+            return
+        self._route(*self._cues.take())
         now = time.monotonic()
         busy = [box for box in self._mailboxes.values() if box.work or box.touched or now >= box.rescan_at]
         for box in busy:
@@ -92,8 +96,6 @@ class Watcher:
         if self._wake.wait(0 if busy else soonest - time.monotonic()):
             # Under a steady flow of events, a long comparison should not spend its time waiting.
             self._stopping.wait(0 if any(box.work for box in busy) else SETTLE_SECONDS)
-            self._wake.clear()
-            self._route(*self._cues.take())
 
     def _route(self, paths: dict[str, bool], lost: bool) -> None:
         if lost:

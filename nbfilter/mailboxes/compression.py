@@ -43,10 +43,9 @@ def opened(file: io.BufferedReader, name: str) -> Iterator[IO[bytes]]:
         if magic.lastgroup == "zstd":
             frames = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
             yield io.BufferedReader(cast(io.RawIOBase, frames))
-        elif magic.lastgroup == "gzip":
-            yield cast(IO[bytes], gzip.open(file))
         else:
-            yield bz2.open(file) if magic.lastgroup == "bzip2" else lzma.open(file)
+            with {"gzip": gzip, "bzip2": bz2, "xz": lzma}[str(magic.lastgroup)].open(file) as stream:
+                yield stream
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
         raise InputError(f"{name} cannot be unpacked: {error}") from error
 

@@ -9,6 +9,7 @@ _HEAD = re.compile(rb"(?:\n%b(?:[!-9;-~]++[ \t]*+:|From ).*+(?:\n[ \t].*+)*+)*+"
 _FIELD = rb"\n%b(%%b)[ \t]*+:(.*+(?:\n[ \t].*+)*+)" % _BOM
 _AUTHORS_FIELDS = re.compile(_FIELD % rb"from|to|cc|subject|date|message-id|comments", re.IGNORECASE)
 _DELIVERY_FIELDS = re.compile(_FIELD % rb"received|x-nbfilter-[a-z-]++", re.IGNORECASE)
+_BEFORE_STRAY_LINE = re.compile(rb"(?:\nFrom (?![ \t]*:).*+)?(?=\n[ \t])")
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 # Postfix's cleanup(8) fills in a missing Message-ID or Date in these shapes, perhaps after we saw the mail.
 _FILLED_IN = re.compile(
@@ -42,8 +43,8 @@ def _split(raw: bytes) -> tuple[bytes, bytes]:
     text = b"\n" + raw.removeprefix(b"\xef\xbb\xbf")
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if text.startswith((b"\n ", b"\n\t")):
-        text = b"\nComments:" + text  # as tagging does for a stray continuation line
+    if stray := _BEFORE_STRAY_LINE.match(text):
+        text = b"\nComments:" + text[stray.end() :]  # Tagging gives it this field to continue.
     text = _QUOTED_FROM.sub(b"\nFrom ", text)
     head = _HEAD.match(text)
     end = head.end() if head else 0

@@ -69,8 +69,9 @@ TABLES: tuple[Table, ...] = (_MAILBOXES, _FOLDERS, _SIGHTINGS)
 
 def _upsert(table: Table) -> str:
     updates = ", ".join(f"{name} = excluded.{name}" for name in table.columns if name not in table.key)
+    slots = ", ".join("?" * len(table.columns))
     return (
-        f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({', '.join('?' * len(table.columns))})"
+        f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({slots})"
         f" ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {updates}"
     )
 

@@ -1,0 +1,257 @@
+"""The table in docs/folders.md, row by row. Each `look` is a fresh start with no events."""
+
+import gzip
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nbfilter.config.folders import Folders
+from nbfilter.engine.filter import Filter
+from nbfilter.feedback import maildir_view
+from nbfilter.feedback.comparison import Comparison
+from nbfilter.feedback.maildir_view import MaildirView
+from nbfilter.mailboxes.roles import Roles
+from nbfilter.store.sightings import Sightings
+from tests.support.maildirs import Maildir, mail, tagged
+
+USER = "ann@example.org"
+DAY = 24 * 3600
+MAIL = mail(1)
+
+
+class Account(Maildir):
+    def __init__(self, root, model, layout="++"):
+        super().__init__(root, layout)
+        self.model, self.now = model, 1e9
+
+    def look(self, touched=None, after=1):
+        self.now += after
+        view = MaildirView(str(self.root), Roles(Folders()), list(map(str, touched or ())), touched is None)
+        seen = Sightings(self.model.database, str(self.root), USER)
+        list(Comparison(view, seen, self.model, USER, self.now).steps())
+        return self.label(MAIL)
+
+    def label(self, raw):
+        label = self.model.label_of(raw, USER)
+        return label and label.lower()
+
+    def delivered(self, folder="INBOX", label="ham"):
+        file = self.put(folder, tagged(MAIL, label))
+        self.look()
+        return file
+
+    def classes(self):
+        return {name.lower() for name in self.model.classify(MAIL, USER).posteriors} - {"spam", "ham"}
+
+
+@pytest.fixture(params=["++", "fs"])
+def unseen(tmp_path, request):
+    with Filter(str(tmp_path / "model.db")) as model:
+        yield Account(tmp_path / "mail", model, request.param)
+        assert model.verify() == []
+
+
+@pytest.fixture
+def box(unseen):
+    unseen.look()
+    return unseen
+
+
+@pytest.mark.parametrize(
+    ("path", "label"),
+    [
+        (["Junk"], "spam"),
+        (["Junk", "INBOX"], "ham"),
+        (["Junk", "Archive"], "ham"),
+        (["Junk", "Junk.Old"], "spam"),
+        (["Junk", "Trash"], "spam"),
+        (["Junk", "Trash", "INBOX"], "ham"),
+        (["Trash"], None),
+        (["Receipts"], "receipts"),
+    ],
+)
+def test_moves(box, path, label):
+    file = box.delivered()
+    for folder in path:
+        file = box.move(file, folder)
+        box.look()
+    assert box.label(MAIL) == label
+
+
+@pytest.mark.parametrize(
+    ("folder", "tag", "label"),
+    [
+        ("INBOX", ["ham"], None),
+        ("INBOX", ["spam"], None),
+        ("Junk", ["spam"], None),
+        ("Receipts", ["receipts", "Receipts"], None),
+        ("Receipts", ["spam"], None),
+        ("Receipts", ["ham"], "receipts"),
+        ("Junk", ["unsure"], "spam"),
+    ],
+)
+def test_new_mail(box, folder, tag, label):
+    box.put(folder, tagged(MAIL, *tag))
+    assert box.look() == label
+
+
+def test_hint_does_not_replace_a_command(box):
+    box.model.learn(MAIL, "ham", user=USER)
+    box.delivered("Junk")
+    assert box.label(MAIL) == "ham"
+
+
+@pytest.mark.parametrize("remove", [lambda box, file: file.unlink(), lambda box, file: box.flag(file, "ST")])
+def test_copy_is_a_move_once_the_original_goes(box, remove):
+    file = box.delivered("Junk", "spam")
+    box.copy(file, "INBOX")
+    assert box.look() is None
+    remove(box, file)
+    assert box.look() == "ham"
+
+
+def test_deleting_the_copy_is_no_move(box):
+    copy = box.copy(box.delivered(), "Receipts")
+    box.look()
+    copy.unlink()
+    assert box.look() is None
+
+
+def test_copy_in_junk_is_spam(box):
+    box.copy(box.delivered(), "Junk")
+    assert box.look() == "spam"
+
+
+def test_delete_then_upload_changed_and_compressed(box):
+    file = box.delivered("Junk", "spam")
+    raw = file.read_bytes()
+    file.unlink()
+    box.look()
+    box.put("INBOX", gzip.compress(b"X-TUID: a\r\n" + raw.replace(b"\n", b"\r\n")))
+    assert box.look() == "ham"
+
+
+@pytest.mark.parametrize("expunged_first", [True, False])
+def test_second_delivery_is_no_move(box, expunged_first):
+    junk = box.move(box.delivered(), "Junk")
+    box.look()
+    if expunged_first:
+        junk.unlink()
+    box.delivered()
+    junk.unlink(missing_ok=True)
+    assert box.look() == "spam"
+
+
+def test_move_that_only_events_saw(box):
+    file = box.put("Junk", tagged(MAIL, "spam"))
+    assert box.look(touched=[file, box.move(file, "INBOX")]) == "ham"
+
+
+def test_keywords_and_answers(box):
+    file = box.flag(box.delivered(), "b")
+    box.look()
+    (box.root / "dovecot-keywords").write_text("0 NonJunk\n1 $Junk\n")
+    assert box.look(touched=[box.root / "dovecot-keywords"]) == "spam"
+    box.flag(file, "a")
+    assert box.look() == "ham"
+    box.put("INBOX", tagged(mail(2), "ham"), "RS")
+    box.put("INBOX", tagged(mail(3), "spam"), "RSb")
+    box.look()
+    assert (box.label(mail(2)), box.label(mail(3))) == ("ham", None)
+
+
+@pytest.mark.parametrize(("other_goes_to", "label"), [("Junk", "ham"), ("Trash", None)])
+def test_read_and_left_for_a_week(box, other_goes_to, label):
+    other = box.put("INBOX", mail(2))
+    box.flag(box.delivered(), "S")
+    box.move(other, other_goes_to)
+    box.look()
+    assert box.look(after=6 * DAY) is None
+    assert box.look(after=2 * DAY) == label
+
+
+def test_folder_renamed_then_put_in_trash(box):
+    box.move(box.delivered(), "Receipts")
+    box.look()
+    box.path("Receipts").rename(box.path("Bills"))
+    assert (box.look(), box.classes()) == ("bills", {"bills"})
+    box.folder("Trash")
+    box.path("Bills").rename(box.path("Trash.Bills"))
+    box.look()
+    assert box.classes() == set()
+
+
+def test_folder_deleted_and_another_made(box):
+    box.move(box.delivered(), "Receipts")
+    box.look()
+    shutil.rmtree(box.path("Receipts"))
+    box.folder("Bills")
+    assert (box.look(), box.classes()) == ("receipts", set())
+
+
+def test_first_look(unseen):
+    unseen.put("INBOX", mail(0), "S")
+    unseen.put("INBOX", mail(1))
+    unseen.put("Junk", mail(2))
+    unseen.put("INBOX", mail(2), "S")
+    unseen.put("Junk", tagged(mail(3), "spam"))
+    unseen.put("Receipts", mail(4))
+    unseen.put("Sent", mail(5), "S")
+    unseen.look()
+    assert [unseen.label(mail(n)) for n in range(6)] == ["ham", None, "spam", None, "receipts", None]
+
+
+def test_restart_opens_nothing_and_teaches_nothing_forgotten(box, monkeypatch):
+    file = box.move(box.delivered(), "Junk")
+    box.look()
+    box.model.forget(MAIL, user=USER)
+    box.flag(file, "S")
+    monkeypatch.delattr(maildir_view, "read_message")
+    assert box.look() is None
+
+
+def test_event_lists_no_folder(box, monkeypatch):
+    box.folder("Junk")
+    file = box.delivered()
+    monkeypatch.delattr(maildir_view.maildir, "message_files")
+    assert box.look(touched=[file, box.move(file, "Junk")]) == "spam"
+
+
+def test_unreadable_message_is_logged_and_the_rest_learned(box, caplog):
+    box.put("Junk", gzip.compress(mail(2))[:30])
+    box.put("Junk", MAIL)
+    assert box.look() == "spam"
+    assert "cannot be unpacked" in caplog.text
+
+
+LABELS = {"INBOX": "ham", "Junk": "spam", "Archive": "ham", "Receipts": "receipts", "Trash": None}
+STEP = st.tuples(st.integers(0, 2), st.sampled_from([*LABELS, "delete"]), st.booleans(), st.booleans())
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.lists(STEP, max_size=12))
+def test_label_is_that_of_the_last_move(steps):
+    with tempfile.TemporaryDirectory() as temp, Filter(f"{temp}/model.db") as model:
+        box, files, expected = Account(Path(temp, "mail"), model), {}, {}
+        box.look()
+        for n, target, in_two_steps, restart in steps:
+            old = files.pop(n, None)
+            if old is None:
+                files[n] = box.put("INBOX", tagged(mail(n), "unsure"))
+            elif target == "delete":
+                old.unlink()
+            elif old.parent.parent == box.path(target):
+                files[n] = box.flag(old, "S")
+            else:
+                files[n] = box.copy(old, target)
+                if in_two_steps:
+                    box.look(touched=[files[n]])
+                old.unlink()
+                expected[n] = LABELS[target] or expected.get(n)
+            box.look(touched=None if restart else [path for path in (old, files.get(n)) if path])
+        assert [box.label(mail(n)) for n in range(3)] == [expected.get(n) for n in range(3)]
+        assert model.verify() == []

@@ -1,0 +1,65 @@
+import pytest
+
+from nbfilter.config.folders import Folders
+from nbfilter.errors import InputError
+from nbfilter.feedback.training import plan
+from nbfilter.lessons import Folder
+from tests.support.maildirs import Maildir, mail, tagged
+
+
+def planned(path):
+    return [(source.read(), label) for source, label in plan(path, Folders())]
+
+
+def mbox(path, *mails):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(b"".join(b"From - Sat Jan  2 14:25:20 2027\n" + raw + b"\n" for raw in mails))
+    return path
+
+
+def dated(day):
+    return mail(day, f"Received: from a\n\tby b;\n\t{day} Jan 2020 10:00:00 +0000", "Date: 1 Jan 1999 1:00")
+
+
+@pytest.mark.parametrize(("layout", "name"), [("++", "R&D.Sub"), ("fs", "R&D/Sub")])
+def test_maildir_by_role_and_date(tmp_path, layout, name):
+    box = Maildir(tmp_path, layout)
+    box.put("INBOX", dated(3), "S")
+    box.put("Junk", dated(2))
+    box.put("R&-D.Sub", dated(1))
+    box.put("INBOX", dated(1), "S")
+    box.put("INBOX", mail("unread"))
+    box.put("INBOX", mail("deleted"), "ST")
+    box.put("Trash", mail("trash"))
+    box.put("Junk", tagged(mail("ours"), "spam"))
+    assert planned(tmp_path) == [(dated(1), Folder(name)), (dated(2), "spam"), (dated(3), "ham")]
+    assert planned(box.path("Junk")) == [(dated(2), "spam")]
+
+
+def test_folder_of_mboxes_and_folders(tmp_path):
+    mbox(tmp_path / "Inbox", mail(1, "Status: RO"), mail(2, "Status: O"), mail(3))
+    mbox(tmp_path / "Work.sbd/Plans", mail(4), mail(5, "X-Mozilla-Status: 0009"))
+    mbox(tmp_path / "spam/0001.txt", mail(6))
+    assert dict(planned(tmp_path)) == {
+        mail(1, "Status: RO"): "ham",
+        mail(4): Folder("Work/Plans"),
+        mail(6): "spam",
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "label"), [("inbox.mbox", "ham"), ("ham", "ham"), ("Junk", "spam"), ("Tax.mbox", Folder("Tax"))]
+)
+def test_one_mbox_without_marks(tmp_path, name, label):
+    assert planned(mbox(tmp_path / name, mail(1), mail(2))) == [(mail(1), label), (mail(2), label)]
+
+
+def test_undated_folders_are_interleaved(tmp_path):
+    mbox(tmp_path / "ham", mail(1), mail(2))
+    mbox(tmp_path / "spam", mail(3), mail(4))
+    assert [label for _, label in planned(tmp_path)] == ["ham", "spam", "ham", "spam"]
+
+
+def test_missing_mailbox(tmp_path):
+    with pytest.raises(InputError):
+        planned(tmp_path / "none")

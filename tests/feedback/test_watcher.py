@@ -1,0 +1,100 @@
+import errno
+import logging
+import shutil
+import time
+from contextlib import contextmanager
+
+import pytest
+from watchdog.observers import Observer
+
+from nbfilter.config.folders import Watch
+from nbfilter.config.settings import Config
+from nbfilter.engine.filter import Filter
+from nbfilter.feedback import events, watcher
+from nbfilter.mailboxes.template import expand
+from tests.support.maildirs import Maildir, mail, tagged
+
+USER = "ann@example.org"
+
+
+@pytest.fixture
+def model(tmp_path):
+    with Filter(str(tmp_path / "model.db")) as model:
+        yield model
+
+
+@contextmanager
+def watching(model, maildir, user=None):
+    running = watcher.Watcher(Config(watch=(Watch(str(maildir), user),)), model)
+    running.start()
+    try:
+        yield
+    finally:
+        running.stop()
+
+
+def until(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def catch_up(box, model, n, user=USER):
+    """Wait until the watcher has seen everything so far."""
+    box.put("Junk", mail(n))
+    until(lambda: model.label_of(mail(n), user) == "spam")
+
+
+@pytest.mark.parametrize("template", ["mail/{user}", "home/{domain}/{local}/Maildir"])
+def test_new_user_moves_mail_at_once(tmp_path, model, template, caplog):
+    caplog.set_level(logging.INFO)
+    with watching(model, tmp_path / template):
+        box = Maildir(expand(str(tmp_path / template), USER))
+        catch_up(box, model, 0)
+        file = box.move(box.put("Junk", tagged(mail(1), "spam")), "INBOX")
+        until(lambda: model.label_of(mail(1), USER) == "ham")
+        box.move(file, "Junk")
+        until(lambda: model.label_of(mail(1), USER) == "spam")
+    assert f"relabelled user='{USER}' was='ham' now='spam'" in caplog.text
+
+
+def test_move_while_stopped(tmp_path, model):
+    box = Maildir(tmp_path / "mail")
+    file = box.put("Junk", tagged(mail(1), "spam"))
+    with watching(model, box.root):
+        catch_up(box, model, 0, None)
+    box.move(file, "INBOX")
+    with watching(model, box.root):
+        until(lambda: model.label_of(mail(1), None) == "ham")
+
+
+def test_maildir_deleted_and_made_again(tmp_path, model):
+    with watching(model, tmp_path / "mail", USER):
+        catch_up(Maildir(tmp_path / "mail"), model, 0)
+        shutil.rmtree(tmp_path / "mail")
+        box = Maildir(tmp_path / "mail")
+        catch_up(box, model, 1)
+        catch_up(box, model, 2)
+
+
+def test_polls_past_the_watch_limit(tmp_path, model, monkeypatch, caplog):
+    def refuse(*args, **options):
+        raise OSError(errno.ENOSPC, "inotify watch limit reached")
+
+    monkeypatch.setattr(Observer, "schedule", refuse)
+    monkeypatch.setattr(watcher, "POLL_SECONDS", 0.05)
+    box = Maildir(tmp_path / "mail")
+    with watching(model, box.root, USER):
+        catch_up(box, model, 0)
+        catch_up(box, model, 1)
+    assert "watch limit" in caplog.text
+
+
+def test_lost_events(tmp_path, model, monkeypatch, caplog):
+    monkeypatch.setattr(events, "_MOST_PATHS", 0)
+    box = Maildir(tmp_path / "mail")
+    with watching(model, box.root, USER):
+        catch_up(box, model, 0)
+        catch_up(box, model, 1)
+    assert "events were lost" in caplog.text
