@@ -31,12 +31,13 @@ class Inputs(Generic[Note]):
             raise InputError("a path is empty")  # As from an unset variable; it would mean this folder.
         self._paths = paths or ["-"]
         self._contents = contents
-        self.failed = False
+        self._listed: dict[str, list[tuple[Source, Note]]] = {}
+        self._failed = False
 
     def __iter__(self) -> Iterator[tuple[Source, Note]]:
         for path in self._paths:
             try:
-                yield from self._contents(path)
+                yield from self._listed.get(path) or self._contents(path)
             except InputError as error:
                 self._report(error)
 
@@ -52,18 +53,23 @@ class Inputs(Generic[Note]):
                     yield note, result
 
     def finish(self) -> None:
-        if self.failed:
+        if self._failed:
             sys.exit(1)
 
     def _count(self) -> int | None:
-        total = 0
+        """List the messages ahead of time, unless that would mean holding their bytes."""
         for path in self._paths:
-            if not os.path.isfile(path) and not os.path.isdir(path):
+            if os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path):
                 return None  # A pipe can be read only once.
-            with suppress(InputError):  # The real pass reports it.
-                total += sum(1 for _ in self._contents(path))
-        return total
+            with suppress(InputError):  # It comes again, and is reported, when the path's turn comes.
+                found = []
+                for source, note in self._contents(path):
+                    if source.content is not None:
+                        return None
+                    found.append((source, note))
+                self._listed[path] = found
+        return sum(len(self._listed.get(path, ())) for path in self._paths)
 
     def _report(self, problem: Exception | str) -> None:
-        self.failed = True
+        self._failed = True
         complain(problem)

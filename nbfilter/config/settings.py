@@ -25,6 +25,16 @@ def is_url(database: str) -> bool:
     return "://" in database
 
 
+class Plugins(Section, frozen=True):
+    """`[plugins]`: this release has none, so a name is refused rather than silently ignored."""
+
+    enabled: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.enabled:
+            raise ValueError(f"there is no plugin named {self.enabled[0]!r}; remove it from enabled")
+
+
 class Config(Section, frozen=True):
     """The whole file. `workers = 0` means one for each core."""
 
@@ -38,6 +48,7 @@ class Config(Section, frozen=True):
     headers: Headers = field(default_factory=Headers)
     model: Model = field(default_factory=Model)
     reading: ReadingLimits = field(default_factory=ReadingLimits)
+    plugins: Plugins = field(default_factory=Plugins)
 
     def processes(self) -> int:
         """How many processes may score at once."""
