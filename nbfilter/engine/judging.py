@@ -29,7 +29,7 @@ def is_ready(memory: Memory) -> bool:
 def judge(memory: Memory, personal: Personal | None, reading: Reading, settings: Model) -> Judgement:
     placed = place(reading.features)
     evidence = memory.spam.evidence(placed)
-    spam = logistic(3 * (evidence.bayes + evidence.linear))
+    spam = logistic(5 * (evidence.bayes + evidence.linear))
     copy_of = personal.corrections.copies.class_of(reading.features) if personal else None
     if copy_of is None:
         copy_of = memory.common.copies.class_of(reading.features)

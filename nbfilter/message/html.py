@@ -22,7 +22,7 @@ _WHITE = re.compile(r"(?<![\w-])color\s*+:\s*+(?:white|#fff(?:fff)?\b|rgb\(\s*+2
 _PAINTED = re.compile(
     r"(?:bgcolor|background(?:-color|-image)?)\s*+[:=][\s\"']*+(?!white|#?fff(?:fff)?\b)", re.I
 )
-_STYLE_RULE = re.compile(r"@media[^{]*+\{(?:[^{}]*+\{[^{}]*+\})*+|([^{}@]++)(?:\{([^{}]*+)\})?")
+_STYLE_RULE = re.compile(r"@media[^{@]*+\{(?:[^{}]*+\{[^{}]*+\})*+|([^{}@]++)(?:\{([^{}]*+)\})?")
 _SUSPECT = re.compile(r"hidden|none|opacity|transparent|font-size|max-height|:\s*-|white|fff|255")
 
 
@@ -80,10 +80,11 @@ def _hidden(tree: LexborHTMLParser, on_white: bool) -> list[LexborNode]:
             or _HIDING.search(style)
             or (on_white and _WHITE.search(f"{style};color:{found.get('color')}"))
             # Layouts set a size of zero on a container and a real one on what it holds.
-            or (
-                _TINY.search(style)
-                and not node.css_first(":scope * [style*=font-size], :scope > [style*=font-size]")
-            )
+            or (_TINY.search(style) and not _resizes_within(node))
         ):
             hidden.append(node)
     return hidden
+
+
+def _resizes_within(node: LexborNode) -> bool:
+    return any(child.css_first("[style*=font-size]") for child in node.iter() if child.is_element_node)

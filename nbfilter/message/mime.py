@@ -16,7 +16,7 @@ from nbfilter.message.fields import Field, field_text, header_end, parameters, s
 _HEADER_BYTES = 64 * 1024
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*+:).*+\n)?")
 _MEDIA_TYPE = re.compile(rb"\s*+([\w.+-]{1,40}/[\w.+-]{1,80})")
-_MESSAGES = (b"message/rfc822", b"message/global")
+_MESSAGES = (b"message/rfc822", b"message/global", b"message/partial")
 # Quoted-printable spends three bytes on one, and more on soft line breaks.
 _MOST_GROWTH = 4
 

@@ -24,7 +24,7 @@ _RUN_RATIO = 8
 
 
 class Postings(NamedTuple):
-    """Message `rows[i]` holds feature number `at[i]` of the query, and `holders` counts each feature's messages."""
+    """Message `rows[i]` holds feature number `at[i]` of the query, and `holders` counts them all."""
 
     at: Positions
     rows: Positions

@@ -1,5 +1,6 @@
 """How much each feature of a message counts, so that no group drowns the others by its size."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -17,14 +18,14 @@ def by_group(values: Mapping[Group, float]) -> Floats:
 
 def unit_length(weights: Floats, sizes: Sizes | Floats) -> Floats:
     """Per-group values, scaled so that a message with `sizes` features in its groups has length 1."""
-    return weights / (float(np.dot(weights * weights, sizes)) + 1e-9) ** 0.5
+    return weights / math.sqrt(np.dot(weights * weights, sizes) + 1e-9)
 
 
 def softmax(scores: Floats) -> Floats:
-    odds = np.exp(scores - scores.max())
+    odds: Floats = np.exp(scores - scores.max())
     odds /= odds.sum()
     return odds
 
 
 def logistic(log_odds: float) -> float:
-    return float(1 / (1 + 2.718281828459045 ** -max(-500.0, min(500.0, log_odds))))
+    return 1 / (1 + math.exp(min(500.0, -log_odds)))

@@ -62,7 +62,7 @@ class Ledger:
     def live(
         self, condition: str = "1 = 1", values: Sequence[object] = (), newest: int = 0
     ) -> Iterator[Entry]:
-        """The entries in force that meet an SQL condition, oldest first; or just the `newest` of them."""
+        """The entries in force that meet an SQL condition, oldest first; or the `newest` few."""
         rows = self.session.run(f"SELECT id FROM entries WHERE removed = 0 AND {condition}", values)
         return self._entries(sorted(entry_id for (entry_id,) in rows)[-newest:])
 
@@ -70,8 +70,8 @@ class Ledger:
         """Each entry added (True) or removed (False) since change `after`, in order."""
         events = sorted(
             self.session.run(
-                "SELECT removed, 0, id FROM entries WHERE removed > ? UNION ALL SELECT id, 1, id FROM entries "
-                "WHERE id > ?",
+                "SELECT removed, 0, id FROM entries WHERE removed > ? "
+                "UNION ALL SELECT id, 1, id FROM entries WHERE id > ?",
                 (after, after),
             )
         )

@@ -1,4 +1,4 @@
-"""Bring an SQLite file up to the current format. It is imported only then, as sqlite-utils is slow to load."""
+"""Bring an SQLite file up to the current format. Imported only then, as sqlite-utils is slow to load."""
 
 import sqlite3
 

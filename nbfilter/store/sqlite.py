@@ -17,7 +17,7 @@ _LOCK_SECONDS = 10.0
 _CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another program",
     sqlite3.SQLITE_NOTADB: "is not an nbfilter database",
-    sqlite3.SQLITE_CANTOPEN: "cannot be opened: check that it is a file, and its own and its folder's permissions",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened: check the path, and its own and its folder's permissions",
     sqlite3.SQLITE_READONLY: "cannot be written: check its own and its folder's permissions",
     sqlite3.SQLITE_CORRUPT: "is damaged; restore a backup",
     sqlite3.SQLITE_FULL: "cannot grow: the disk is full",

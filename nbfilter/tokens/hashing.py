@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from nbfilter.features import GROUPS, HASH_BITS, Features, Group, distinct
-from nbfilter.tokens.runs import Token, Tokens
+from nbfilter.tokens.runs import Tokens
 
 _MIX = np.uint32(0x9E3779B1)
 _SHIFT = np.uint32(32 - HASH_BITS)

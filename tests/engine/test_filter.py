@@ -1,0 +1,150 @@
+import math
+import threading
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nbfilter import Filter
+from nbfilter.engine import replica
+from nbfilter.errors import InputError, StoreError
+from nbfilter.lessons import Folder, Lesson, Outcome
+from nbfilter.store.ledger import Ledger
+from tests.support.letters import TOPICS, letter, train
+
+
+@pytest.fixture
+def model(tmp_path):
+    with Filter(tmp_path / "model.db") as opened:
+        yield opened
+        assert opened.verify() == []
+
+
+def answers(model, user=None):
+    return [model.classify(letter(topic, 900), user).posteriors for topic in TOPICS]
+
+
+def assert_same(ours, theirs):
+    assert ours == [pytest.approx(posteriors, rel=1e-9, abs=1e-15) for posteriors in theirs]
+
+
+def test_any_number_of_classes(model):
+    train(model, TOPICS)
+    for topic in TOPICS:
+        verdict = model.classify(letter(topic, 500))
+        assert verdict.label == topic
+        assert set(verdict.posteriors) == set(TOPICS)
+        assert math.isclose(sum(verdict.posteriors.values()), 1)
+
+
+def test_learning_twice_changes_nothing(model):
+    train(model)
+    before = answers(model)
+    delivered = b"Return-Path: <a@b>\r\n" + letter("spam", 3).replace(b"\n", b"\r\n")
+    assert model.learn(delivered, "SPAM").outcome == Outcome.UNCHANGED
+    assert answers(model) == before
+
+
+@pytest.mark.parametrize("user", [None, "ann@example.org"])
+def test_relabel_and_forget_are_exact(model, user):
+    train(model, TOPICS, 10, user)
+    before = answers(model, user)
+    raw = letter("ham", 77)
+    assert model.learn(raw, "spam", user) == (Outcome.LEARNED, None, "spam")
+    assert answers(model, user) != before
+    assert model.learn(raw, "travel", user) == (Outcome.RELABELLED, "spam", "travel")
+    assert model.forget(raw, user) == (Outcome.FORGOTTEN, "travel", None)
+    assert model.forget(raw, user).outcome == Outcome.UNCHANGED
+    assert_same(answers(model, user), before)
+
+
+def test_a_failed_relabel_leaves_the_old_label(model, monkeypatch):
+    train(model)
+    before = answers(model)
+
+    def full(*_):
+        raise StoreError("the disk is full")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(Ledger, "add", full)
+        model.learn(letter("spam", 1), "ham")
+    assert model.label_of(letter("spam", 1)) == "spam"
+    assert answers(model) == before
+
+
+def test_a_hint_never_replaces_a_label(model):
+    model.learn(letter("ham"), "ham", "ann")
+    assert model.teach([Lesson(letter("ham"), "spam", "ann", hint=True)]) == [
+        (Outcome.UNCHANGED, "ham", "ham")
+    ]
+
+
+@pytest.mark.parametrize("label", ["", " ", "unsure", "Unscored", "a\nb", None])
+def test_a_bad_class_is_refused(model, label):
+    with pytest.raises(InputError):
+        model.learn(letter("ham"), label)
+
+
+def test_folders_never_share_a_class_or_take_a_reserved_name(model):
+    names = ["Receipts", "receipts", "Unsure", "Ham"]
+    learned = [model.learn(letter("ham", at), Folder(name)).now for at, name in enumerate(names)]
+    assert learned == ["receipts", "receipts-2", "unsure-2", "ham-2"]
+    assert model.learn(letter("ham", 9), "RECEIPTS").now == "receipts"
+
+
+def test_a_folder_is_renamed_and_retired(model):
+    train(model, TOPICS, user="ann")
+    model.rename_folder("travel", "Trips", "ann")
+    assert model.classify(letter("travel", 99), "ann")[::2] == ("trips", "Trips")
+    model.set_folder_active("Trips", False, "ann")
+    assert "trips" not in model.classify(letter("travel", 99), "ann").posteriors
+
+
+def test_scoring_does_not_wait_for_a_writer(model):
+    train(model)
+    with Filter(model.database.location) as other, other.database.writing():
+        waiting = threading.Thread(target=model.learn, args=(letter("ham", 50), "ham"))
+        waiting.start()
+        assert model.classify(letter("spam", 99)).label == "spam"
+        assert waiting.is_alive()
+    waiting.join()
+    assert model.label_of(letter("ham", 50)) == "ham"
+
+
+def test_verify_finds_counts_that_differ_from_the_ledger(tmp_path, monkeypatch):
+    monkeypatch.setattr(replica, "_CHECKPOINT_CHANGES", 1)
+    with Filter(tmp_path / "model.db") as model:
+        train(model, each=3)
+    with Filter(tmp_path / "model.db") as model:
+        with model.database.writing() as session:
+            session.run("UPDATE entries SET class_id = 0")
+        assert "saved counts differ" in model.verify()[0]
+
+
+STEPS = st.tuples(
+    st.integers(0, 1),
+    st.sampled_from(list(TOPICS)),
+    st.integers(0, 2),
+    st.sampled_from([*TOPICS, None]),
+    st.sampled_from([None, "ann"]),
+)
+
+
+@settings(max_examples=12)
+@given(st.lists(STEPS, min_size=10, max_size=30))
+def test_every_process_agrees_after_any_lessons(tmp_path_factory, steps):
+    path = tmp_path_factory.mktemp("agree") / "model.db"
+    with pytest.MonkeyPatch.context() as patch, Filter(path) as a, Filter(path) as b, Filter(path) as idle:
+        patch.setattr(replica, "_CHECKPOINT_CHANGES", 7)
+        patch.setattr(replica, "_CHECKPOINT_SECONDS", 0)
+        answers(idle, "ann")
+        labels = {}
+        for writer, topic, number, label, user in steps:
+            (a, b)[writer].teach([Lesson(letter(topic, number), label, user)])
+            labels[topic, number, user] = label
+        with Filter(path) as fresh:
+            assert {key: fresh.label_of(letter(*key[:2]), key[2]) for key in labels} == labels
+            assert fresh.verify() == []
+            for other in (a, b, idle):
+                for user in (None, "ann"):
+                    assert_same(answers(other, user), answers(fresh, user))

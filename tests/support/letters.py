@@ -1,0 +1,42 @@
+"""Made-up mail with a known class: each class has words of its own among many common ones."""
+
+import random
+from email.utils import formatdate
+
+TOPICS = {
+    "spam": "winner lottery prize pills cheap casino bonus claim million offer viagra unclaimed jackpot loan",
+    "ham": "meeting agenda lunch tomorrow review draft minutes schedule thanks project notes weekend call team",
+    "receipts": "receipt order invoice total paid card shipping purchase item quantity tax subtotal store refund",
+    "travel": "flight boarding gate hotel itinerary departure seat baggage airport booking arrival terminal",
+}
+COMMON = (
+    "the a of to and in is you that it for on with as this be at have from or by not but we can all your will "
+    "one there more about if out so up what some them other than then now only its over also after first new"
+)
+
+
+def text(topic, number, length=60):
+    pick = random.Random(f"{topic}{number}")
+    own, common = TOPICS[topic].split(), COMMON.split()
+    return " ".join(
+        pick.choices((pick.choice(own), pick.choice(common), f"w{pick.randrange(3000)}"), (3, 5, 2))[0]
+        for _ in range(length)
+    )
+
+
+def letter(topic, number=0, body=None, content_type="text/plain; charset=utf-8"):
+    return (
+        f"From: sender{number % 7}@{topic}.example\n"
+        "To: ann@example.org\n"
+        f"Subject: {text(topic, -number - 1, 5)}\n"
+        f"Date: {formatdate(1_700_000_000 + 3600 * number)}\n"
+        f"Message-ID: <{number}@{topic}.example>\n"
+        f"Content-Type: {content_type}\n\n"
+        f"{text(topic, number) if body is None else body}\n"
+    ).encode()
+
+
+def train(model, topics=("spam", "ham"), each=20, user=None):
+    for number in range(each):
+        for topic in topics:
+            model.learn(letter(topic, number), topic, user)
