@@ -74,7 +74,9 @@ class Pipeline:
                 copies.setdefault(recipient.copy, []).append(recipient)
             for copy, recipients in copies.items():
                 verdicts[copy] = await self._judge(message, recipients)
-            if all(map(self._rejects, verdicts.values())):
+            # One reply stands for every recipient, and mail for other domains is not ours to refuse.
+            ours = all(map(self._is_local, transaction.recipients))
+            if ours and all(map(self._rejects, verdicts.values())):
                 answer = _REJECTED
             else:
                 message = self._received(transaction) + message

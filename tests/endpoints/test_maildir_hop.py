@@ -56,3 +56,15 @@ async def test_one_users_spam_verdict_does_not_refuse_anothers_mail(start, mail)
     relay = await start(next_hop=f"maildir:{mail}/{{user}}", judge=judge, relay={"reject_above": 0.9})
     assert (await relay.send(MESSAGE, "ann@x", "bob@x")).startswith("250")
     assert len(delivered(mail)) == 2
+
+
+@pytest.mark.parametrize("template", ["{user}", "{domain}/{local}", ""])
+async def test_a_bare_mount_point_does_not_bounce_mail(start, tmp_path, template):
+    relay = await start(next_hop=f"maildir:{tmp_path}/{template}")
+    assert (await relay.send()).startswith("451")
+
+
+async def test_a_damaged_maildir_does_not_bounce_mail(start, mail):
+    (mail / "eve@x/.Sent").mkdir(parents=True)
+    relay = await start(next_hop=f"maildir:{mail}/{{user}}")
+    assert (await relay.send(MESSAGE, "eve@x")).startswith("451")

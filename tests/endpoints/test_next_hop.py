@@ -165,3 +165,12 @@ async def test_a_client_that_leaves_does_not_cut_a_delivery_short(sink, client):
     client.close()
     await until(lambda: sink.messages)
     assert original(sink.messages[0].data) == MESSAGE
+
+
+async def test_xforward_of_a_refused_message_is_not_given_to_the_next(sink, client):
+    sink.script["MAIL"] = "550 5.7.1 not you"
+    await client.ask("XFORWARD NAME=a.example")
+    await client.send(MESSAGE)
+    sink.script.clear()
+    assert (await client.send(MESSAGE)).startswith("250")
+    assert sink.commands.count(b"XFORWARD NAME=a.example") == 1

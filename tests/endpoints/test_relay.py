@@ -111,3 +111,10 @@ async def test_the_log_has_one_line_a_message_and_no_text(relay, caplog):
         await relay.send()
     (line,) = caplog.messages
     assert "class=ham" in line and "noon" not in line and "lunch" not in line
+
+
+async def test_mail_that_is_also_for_another_domain_is_never_refused_as_spam(sink, start):
+    relay = await start(judge=lambda user: SPAM, relay={"reject_above": 0.9, "local_domains": ("x",)})
+    assert (await relay.send(MESSAGE, "ann@x")).startswith("550")
+    assert (await relay.send(MESSAGE, "ann@x", "bob@elsewhere")).startswith("250")
+    assert len(sink.messages) == 1

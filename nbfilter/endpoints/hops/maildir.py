@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -58,10 +59,16 @@ class MaildirHop:
     def _exists(self, root: Path) -> bool:
         if exists(root):
             return True
-        # A mail store that is missing or unreadable is our fault, and must not bounce mail.
-        fixed_part(self._template).stat()
+        # Only a user who is absent from a sound store is unknown. The rest is our fault, and must not
+        # bounce mail: a store that is missing, unreadable or a bare mount point, or a damaged Maildir.
+        store = fixed_part(self._template)
+        # A store that may be entered but not listed (mode 711) is sound.
+        with suppress(PermissionError), os.scandir(store) as entries:
+            if next(entries, None) is None:
+                raise OSError(f"the mail store {store} is empty")
         with suppress(FileNotFoundError, NotADirectoryError):
-            (root / "cur").stat()
+            root.stat()
+            raise OSError(f"{root} is unreadable or not a Maildir")
         return False
 
 

@@ -130,11 +130,13 @@ class SmtpSession(Channel):
             return reply(503, "5.5.1 Send EHLO first")
         if self._transaction:
             return reply(503, "5.5.1 A transaction is already open")
+        # Even if this MAIL is refused, they describe no later message.
+        xforward, self._xforward = self._xforward, []
         if (sender := parse_path(b"FROM", argument)) is None:
             return reply(501, "5.5.4 Syntax: MAIL FROM:<address>")
         if sender.declared_size() > self._services.limits.message_bytes:
             return TOO_BIG
-        answer = await self._hop.mail(sender, self._xforward)
+        answer = await self._hop.mail(sender, xforward)
         if answer.accepted:
             self._transaction = Transaction(self._client, sender)
         return answer
