@@ -4,13 +4,13 @@ import random
 from email.utils import formatdate
 
 TOPICS = {
-    "spam": "winner lottery prize pills cheap casino bonus claim million offer viagra unclaimed jackpot loan",
-    "ham": "meeting agenda lunch tomorrow review draft minutes schedule thanks project notes weekend call team",
-    "receipts": "receipt order invoice total paid card shipping purchase item quantity tax subtotal store refund",
+    "spam": "winner lottery prize pills cheap casino bonus claim million offer viagra unclaimed",
+    "ham": "meeting agenda lunch tomorrow review draft minutes schedule thanks project notes",
+    "receipts": "receipt order invoice total paid card shipping purchase item quantity tax subtotal",
     "travel": "flight boarding gate hotel itinerary departure seat baggage airport booking arrival terminal",
 }
 COMMON = (
-    "the a of to and in is you that it for on with as this be at have from or by not but we can all your will "
+    "the a of to and in is you that it for on with as this be at have from or by not but we can all "
     "one there more about if out so up what some them other than then now only its over also after first new"
 )
 

@@ -126,7 +126,7 @@ def test_styled_text_is_read(shown):
 
 
 def test_links_and_attachments():
-    attached = b"Content-Type: application/zip\nContent-Disposition: attachment; filename*=utf-8''re%C3%A7u.zip\n\nPK"
+    attached = b"Content-Type: application/zip; name*=utf-8''re%C3%A7u.zip\n\nPK"
     raw = multipart(html("<a href='https://Pills.example/buy'>x</a>"), b"\nhttp://other.example/", attached)
     assert sorted(found(raw, b"link host")) == ["other.example", "pills.example"]
     assert found(raw, b"attachment name") == ["reçu", "zip"]
