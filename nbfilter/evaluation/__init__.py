@@ -1,0 +1,1 @@
+"""Measure the filter on labelled mail, with models that live only in memory."""
