@@ -1,0 +1,115 @@
+"""`nbfilter evaluate`"""
+
+import json
+import math
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import get_args, get_type_hints
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from nbfilter.cli.inputs import Inputs
+from nbfilter.cli.options import Invocation
+from nbfilter.cli.printing import printable
+from nbfilter.config.folders import Folders
+from nbfilter.config.model import Model
+from nbfilter.engine.bulk import read_all
+from nbfilter.errors import InputError
+from nbfilter.evaluation import text
+from nbfilter.evaluation.index import Labelled, is_index, read_index
+from nbfilter.evaluation.page import page
+from nbfilter.evaluation.report import check_length, report
+from nbfilter.evaluation.stream import Protocol, replay
+from nbfilter.feedback.listings import interleaved
+from nbfilter.feedback.training import _date, plan
+from nbfilter.message.tagging import header_end
+
+_COUNT = click.IntRange(min=0)
+
+
+@click.command("evaluate")
+@click.argument("paths", nargs=-1, required=True, metavar="INDEX | MAILBOX...")
+@click.option("--mistakes-only", is_flag=True, help="Learn only when the label is not the true class.")
+@click.option("--delay", type=_COUNT, default=0, metavar="N", help="Learn each message N messages later.")
+@click.option("--freeze", type=_COUNT, metavar="N", help="Learn the first N, and measure on the rest.")
+@click.option("--skip", type=_COUNT, default=0, metavar="N", help="Leave the first N out of the errors.")
+@click.option(
+    "--model",
+    "kinds",
+    type=click.Choice(get_args(get_type_hints(Model)["kind"]), case_sensitive=False),
+    multiple=True,
+    help="The kind of model. Repeat it to compare several.",
+)
+@click.option("--smoothing", type=float, metavar="NUMBER", help="In place of the config's model.smoothing.")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object.")
+@click.option("--html", type=click.Path(dir_okay=False, writable=True), help="Also write a page with plots.")
+@click.pass_obj
+def command(
+    invocation: Invocation,
+    paths: tuple[str, ...],
+    mistakes_only: bool,
+    delay: int,
+    freeze: int | None,
+    skip: int,
+    kinds: tuple[str, ...],
+    smoothing: float | None,
+    as_json: bool,
+    html: str | None,
+) -> None:
+    """Measure accuracy on labelled mail, without touching the live model.
+
+    Starting from nothing, each message is classified and then learned. INDEX is a file with `class path` on
+    each line. Mailboxes are taken together in date order, each folder by its role, as `train` takes them.
+    """
+    if smoothing is not None and not 0 < smoothing < math.inf:
+        raise click.BadParameter("it must be a number above 0", param_hint="--smoothing")
+    if html is not None:
+        _check_destination(html)
+    config = invocation.config()
+    protocol = Protocol(mistakes_only, delay, freeze, skip)
+    models = [
+        replace(config.model, kind=kind, smoothing=smoothing or config.model.smoothing)
+        for kind in dict.fromkeys(kinds or [config.model.kind])
+    ]
+    stream = _stream(paths, config.folders)
+    check_length(len(stream), protocol)
+    inputs = Inputs(paths[:1], lambda _: [(labelled[0], labelled) for labelled in stream])
+    with closing(inputs.successes(read_all(config, inputs))) as readings:
+        answers = replay(readings, [replace(config, model=model) for model in models], protocol)
+    found = report(paths, protocol, models, answers)
+    if html is not None:
+        Path(html).write_text(page(found), encoding="utf-8", errors="backslashreplace")
+    if as_json:
+        click.echo(json.dumps(msgspec.to_builtins(found)))
+    else:
+        click.echo("\n".join(map(printable, text.lines(found))))
+    inputs.finish()
+
+
+def _check_destination(html: str) -> None:
+    """Before the run, which may be long. `--html inbox.mbox junk.mbox` must not cost a mailbox."""
+    if not html or not os.path.isdir(os.path.dirname(html) or "."):
+        raise InputError(f"cannot write {html!r}: no such folder")
+    if os.path.isfile(html) and os.path.getsize(html) and not html.lower().endswith((".html", ".htm")):
+        raise InputError(f"will not replace {html}: give --html a new name, or one that ends in .html")
+
+
+def _stream(names: Sequence[str], folders: Folders) -> list[Labelled]:
+    if "" in names:
+        raise InputError("a path is empty")
+    paths = list(dict.fromkeys(map(Path, names)))
+    if index := next(filter(is_index, paths), None):
+        if len(paths) > 1:
+            raise InputError(f"{index} is not a mailbox, and an index file must be given alone")
+        return read_index(index)
+    plans = [list(plan(path, folders)) for path in paths]
+    return plans[0] if len(plans) == 1 else sorted(interleaved(plans), key=_arrival)
+
+
+def _arrival(labelled: Labelled) -> int:
+    raw = labelled[0].read()
+    return _date(raw[: header_end(raw)])
