@@ -34,7 +34,8 @@ def _arrival(raw: bytes) -> int:
 
 
 def _by_arrival(messages: Iterable[Message]) -> list[Message]:
-    return sorted(messages, key=lambda message: (_arrival(message.raw), message.raw))
+    """A hash orders messages of the same second, so that their order says nothing of their class."""
+    return sorted(messages, key=lambda message: (_arrival(message.raw), sha1(message.raw).digest()))
 
 
 def _class_name(folder: str) -> str:

@@ -74,6 +74,11 @@ class Crm114(_Program):
         return Answer(best, best, odds.get(SPAM, 0.0))
 
     def learn(self, raw: bytes, label: str) -> None:
+        if not self._classes and label in (SPAM, HAM):
+            # CRM114 is set up with both files, empty, so it scores even while it has seen one class only.
+            for name in (SPAM, HAM):
+                self._crm(f"learn {self._FLAGS} ({self._number(name)}.css)", b"")
+            self._latest = None
         if self._odds(raw).get(label, 0.0) < self._MARGIN:
             self._crm(f"learn {self._FLAGS} ({self._number(label)}.css)", raw)
             self._latest = None
