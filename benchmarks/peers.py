@@ -41,10 +41,11 @@ class Bogofilter(_Program):
 
     _COMMAND = ("bogofilter", "-C", "-d", ".")
     _BY_STATUS = (SPAM, HAM, UNSURE)
+    _ROBX = 0.52  # Its score for unknown words. With no word list yet, it fails instead of giving this.
 
     def classify(self, raw: bytes) -> Answer:
         if not self._classes:
-            return Answer(UNSURE, UNSURE, 0.5)
+            return Answer(UNSURE, UNSURE, self._ROBX)
         status, output = self._run([*self._COMMAND, "-TT"], raw, range(len(self._BY_STATUS)))
         score = float(output)
         return Answer(self._BY_STATUS[status], SPAM if score > 0.5 else HAM, score)
