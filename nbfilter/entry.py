@@ -14,15 +14,16 @@ NOBODY = ""
 class Steps(Struct, array_like=True):
     """What one lesson added to the learned corrections. Whole numbers, so that they cancel exactly."""
 
-    # (entry, amount) in the shared spam model: this message's own, and those it revisited.
-    shared: list[tuple[int, int]] = []
-    bayes: int = 0
-    calibration: list[int] = []
-    # This message's amount in its owner's private spam model.
+    # In the shared spam model: (entry, amount) for it and those it revisited, and its calibration step.
+    shared: tuple[tuple[int, int], ...] = ()
+    calibration: tuple[int, ...] = ()
+    # In its owner's folder model: (class, amount), each group's scale, and its steps in the calibration.
+    folders: tuple[tuple[int, int], ...] = ()
+    scales: tuple[int, ...] = ()
+    mixing: tuple[int, ...] = ()
+    reliability: tuple[int, ...] = ()
+    # Its amount in its owner's private spam model.
     private: int = 0
-    # (class, amount) in its owner's folder model.
-    folders: list[tuple[int, int]] = []
-    mixing: list[int] = []
 
 
 class Entry(NamedTuple):

@@ -26,3 +26,13 @@ def verify(invocation: Invocation) -> None:
     if faults:
         sys.exit(1)
     click.echo("ok: the database is sound and the model matches its ledger")
+
+
+@command.command()
+@click.pass_obj
+def rebuild(invocation: Invocation) -> None:
+    """Learn the ledger again from nothing, so that forgotten mail leaves no trace."""
+    config = invocation.config_with_database()
+    with Filter(config.database, config) as model:
+        model.rebuild()
+        click.echo(f"rebuilt from {sum(model.status().classes.values())} messages")

@@ -18,7 +18,7 @@ from nbfilter.cli.options import Invocation, require_database, user_option
 from nbfilter.cli.printing import complain
 from nbfilter.config.listen import Headers
 from nbfilter.config.settings import Config
-from nbfilter.message.tagging import tag
+from nbfilter.message.tagging import strip, tag
 from nbfilter.verdict import Verdict, unscored
 
 
@@ -91,7 +91,7 @@ def _score(config: Config, raw: bytes, user: str | None, answer: int) -> NoRetur
             from nbfilter.engine.filter import Filter
 
             with Filter(config.database, config) as model:
-                verdict = model.classify(raw, user)
+                verdict = model.classify(strip(raw), user)
         except Exception as error:
             _warn(error)
             verdict = unscored()

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -21,6 +22,13 @@ def messages_at(path: str) -> Iterable[Source]:
     if path == "-":
         return [Source("-", "-", content=sys.stdin.buffer.read())]
     return messages(Path(path))
+
+
+def one_message(path: str | None) -> bytes:
+    found = list(islice(messages_at(path or "-"), 2))
+    if len(found) != 1:
+        raise InputError(f"{path} must hold exactly one message")
+    return found[0].read()
 
 
 class Inputs(Generic[Note]):

@@ -10,7 +10,7 @@ from nbfilter.cli.printing import complain
 from nbfilter.errors import NBFilterError
 
 # Each is the `command` of the module with its name.
-COMMANDS = ("serve", "train", "learn", "forget", "classify", "filter", "evaluate", "status", "db")
+COMMANDS = ("serve", "train", "learn", "forget", "classify", "explain", "filter", "evaluate", "status", "db")
 
 
 class Root(click.Group):

@@ -12,8 +12,8 @@ class Model(Section, frozen=True):
 
     kind: Literal["combined", "multinomial", "bernoulli", "linear"] = "combined"
     smoothing: Annotated[float, Meta(gt=0)] = 1.0
-    spam_threshold: Probability = 0.9
-    unsure_threshold: Probability = 0.5
+    spam_threshold: Probability = 0.985
+    unsure_threshold: Probability = 0.2
     folder_threshold: Probability = 0.7
     shared_classes: bool = False
 

@@ -64,7 +64,7 @@ class Pipeline:
     async def relay(self, transaction: Transaction, message: bytes, hop: NextHop) -> Reply:
         """Pass the message on, and say what to answer."""
         size = len(message)
-        message = repair_line_ends(message)
+        message = strip(repair_line_ends(message))
         verdicts: dict[Hashable, Verdict | None] = {}
         if len(_RECEIVED.findall(message, 0, header_end(message))) > self._received_lines:
             answer = _LOOP
@@ -104,7 +104,7 @@ class Pipeline:
 
     async def _send(self, hop: NextHop, message: bytes, copy: Hashable, verdict: Verdict | None) -> Reply:
         if verdict is None:
-            return await hop.send(copy, strip(message), unscored())
+            return await hop.send(copy, message, unscored())
         return await hop.send(copy, tag(message, verdict, self._headers), verdict)
 
     def _received(self, transaction: Transaction) -> bytes:

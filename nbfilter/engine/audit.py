@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from nbfilter.engine.checkpoints import totals_of
 from nbfilter.engine.classes import FIXED_NAMES
 from nbfilter.engine.memory import Memory
 from nbfilter.model.spam import SpamModel, place
@@ -16,7 +17,7 @@ def recount(ledger: Ledger) -> SpamModel:
     recall = lru_cache(maxsize=1024)(lambda entry_id: place(ledger.features(entry_id)))
     for entry in ledger.live():
         if entry.shared:
-            model.add(entry, place(entry.features), recall)
+            model.apply(entry, place(entry.features), True, recall)
     return model
 
 
@@ -25,9 +26,8 @@ def mismatches(ledger: Ledger) -> list[str]:
     saved, counted = Memory(ledger, shared_classes=False).spam, recount(ledger)
     if wrong := np.count_nonzero((saved.table != counted.table).any(axis=1)):
         faults.append(f"the saved counts differ from the ledger's in {wrong} slots")
-    for name, value in vars(counted).items():
-        if not isinstance(value, np.ndarray) and value != vars(saved)[name]:
-            faults.append(f"the saved {name.replace('_', ' ')} differ from the ledger's")
+    if totals_of(saved) != totals_of(counted):
+        faults.append("the saved totals differ from the ledger's")
     known = {(found.owner, found.id) for found in ledger.classes()}
     for owner, class_id, messages in ledger.tally():
         if class_id not in FIXED_NAMES and (owner, class_id) not in known:

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from nbfilter.errors import StoreError
-from nbfilter.model.spam import SLOTS, SpamModel, Support
+from nbfilter.model.spam import SLOTS, SpamModel
 from nbfilter.store.ledger import Ledger
 from nbfilter.store.packing import Packer
 
@@ -14,14 +14,20 @@ _CHUNK_SLOTS = 1 << 15
 
 
 class _Totals(msgspec.Struct, array_like=True):
-    messages: list[int]
     features: list[int]
-    supports: dict[int, Support]
+    members: tuple[list[int], list[int]]
+    supports: tuple[list[int], list[int]]
+    amounts: dict[int, int]
+    calibration: list[int]
+
+
+def totals_of(model: SpamModel) -> _Totals:
+    return _Totals(model.features, model.members, model.supports, model.amounts, model.calibration.sums)
 
 
 def chunks_of(model: SpamModel, packer: Packer) -> Iterator[bytes]:
     """The totals, then the table: for each run of slots, a bitmap of the cells in use and their values."""
-    yield msgspec.msgpack.encode(_Totals(model.messages, model.features, model.supports))
+    yield msgspec.msgpack.encode(totals_of(model))
     for start in range(0, SLOTS, _CHUNK_SLOTS):
         cells = model.table[start : start + _CHUNK_SLOTS].reshape(-1)
         used = cells != 0
@@ -47,7 +53,6 @@ def restore(ledger: Ledger) -> SpamModel:
             cells[used] = (folded >> 1).view(np.int32) ^ -(folded & 1).view(np.int32)
     except (msgspec.DecodeError, ValueError, TypeError, StoreError) as error:
         raise StoreError("the database's saved counts are damaged; run `nbfilter db rebuild`") from error
-    model.messages, model.features, model.supports = totals.messages, totals.features, totals.supports
-    for entry_id, support in sorted(model.supports.items()):
-        model.support_ids[support.is_spam].append(entry_id)
+    model.features, model.members, model.supports = totals.features, totals.members, totals.supports
+    model.amounts, model.calibration.sums = totals.amounts, totals.calibration
     return model

@@ -8,16 +8,22 @@ from typing import NamedTuple, Self
 
 from nbfilter.config.settings import Config, is_url
 from nbfilter.engine import audit, classes
-from nbfilter.engine.judging import ENOUGH, judge
+from nbfilter.engine.explaining import explain
+from nbfilter.engine.judging import judge
 from nbfilter.engine.reader import Reader
+from nbfilter.engine.rebuilding import rebuild
 from nbfilter.engine.replica import Replica
 from nbfilter.engine.teaching import Teacher
 from nbfilter.engine.users import user_of
 from nbfilter.entry import NOBODY, SPAM_ID
 from nbfilter.errors import InputError, StoreError
+from nbfilter.explanation import Explanation
 from nbfilter.lessons import Folder, Lesson, Reading, Receipt
+from nbfilter.model.spam import ENOUGH
 from nbfilter.store.database import Database
 from nbfilter.store.sqlite import SqliteDatabase
+from nbfilter.tokens.hashing import features_of
+from nbfilter.tokens.naming import names_of
 from nbfilter.tokens.tokeniser import VERSION
 from nbfilter.verdict import Verdict
 
@@ -69,6 +75,16 @@ class Filter:
     def classify_shared(self, message: bytes | Reading) -> Verdict:
         """For one copy that several people will read: no private folder's name can appear in it."""
         return self._classify(message, NOBODY if self.config.model.shared_classes else None)
+
+    def explain(self, raw: bytes, user: str | None = None) -> Explanation:
+        tokens = self._reader.tokens(raw)
+        reading = Reading(b"", features_of(tokens), tokens.sent_at)
+        names = names_of(tokens, reading.features)
+        with self._replica.lock:
+            memory, personal = self._replica.current(self._owner(user))
+            judgement = judge(memory, personal, reading, self.config.model)
+            folders = personal.folders if personal else None
+            return explain(memory.spam, folders, judgement, reading, names, self.config.model)
 
     def learn(self, message: bytes | Reading, label: str | Folder, user: str | None = None) -> Receipt:
         return self.teach([Lesson(message, classes.checked(label), user)])[0]
@@ -132,6 +148,11 @@ class Filter:
             return faults + self.database.faults()
         except StoreError as error:
             return [str(error)]
+
+    def rebuild(self) -> None:
+        """Make the model that would have come of learning only what the ledger holds now, in its order."""
+        with self._replica.writing(anew=lambda ledger: rebuild(ledger, self.config.model)):
+            pass
 
     def _owner(self, user: str | None) -> str:
         return self.user(user) if user else NOBODY

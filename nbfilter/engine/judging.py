@@ -1,55 +1,140 @@
 """From the models' answers to a verdict: P(folder) = P(not spam) × P(folder | not spam)."""
 
+import math
 from typing import NamedTuple
+
+import numpy as np
 
 from nbfilter.config.model import Model
 from nbfilter.engine.memory import Memory
 from nbfilter.entry import SPAM_ID
 from nbfilter.lessons import Reading
+from nbfilter.model import plain
+from nbfilter.model.folders import LINEAR_SHARPNESS, FolderModel, Opinion, Opinions
 from nbfilter.model.personal import Personal
-from nbfilter.model.spam import Evidence, Placed, place
-from nbfilter.model.weighting import logistic
+from nbfilter.model.spam import Evidence, Placed, SpamModel, place
+from nbfilter.model.weighting import Floats, log_odds_of, logistic
 from nbfilter.verdict import HAM, SPAM, UNSURE, Verdict
 
-# With fewer messages than this of spam, or of the rest, nothing is called spam.
-ENOUGH = 5
-_DOUBT_OF_A_COPY = 0.005
+_ENOUGH_FOR_A_FOLDER = 2
+_WORTH_OF_A_COPY = 3.5
+_LEAD_OF_A_COPY = 0.51
+COPY = "a copy of a corrected message"
+PLAIN = ("multinomial", "bernoulli")
 
 
 class Judgement(NamedTuple):
+    """A verdict, and the working that a lesson or an explanation goes on from.
+
+    `shifts` names each addition to the log-odds of spam that came from no one feature.
+    """
+
     verdict: Verdict
     placed: Placed
     evidence: Evidence
-
-
-def is_ready(memory: Memory) -> bool:
-    return min(memory.spam.messages) >= ENOUGH
+    shifts: list[tuple[str, float]]
+    opinions: Opinions | None
+    copy_of: int | None
 
 
 def judge(memory: Memory, personal: Personal | None, reading: Reading, settings: Model) -> Judgement:
     placed = place(reading.features)
     evidence = memory.spam.evidence(placed)
-    spam = logistic(5 * (evidence.bayes + evidence.linear))
-    copy_of = personal.corrections.copies.class_of(reading.features) if personal else None
-    if copy_of is None:
-        copy_of = memory.common.copies.class_of(reading.features)
+    folders = personal.folders if personal and personal.folders.has_folders() else None
+    copy_of = None if settings.kind in PLAIN else _copy_of(memory, personal, reading)
+
+    log_odds = _spam_log_odds(memory.spam, placed, evidence, settings)
+    shifts = []
+    if folders and not memory.spam.members[True]:
+        # Laplace's rule of succession bounds the chance.
+        shifts.append(("no spam has been seen", -math.log(folders.messages.sum() + 1)))
+    log_odds += sum(by for _, by in shifts)
     if copy_of is not None:
-        spam = _DOUBT_OF_A_COPY * spam + (1 - _DOUBT_OF_A_COPY) * (copy_of == SPAM_ID)
-    shares, folders = {HAM: 1.0}, {}
-    if personal and personal.folders.classes:
-        found = personal.folders.posteriors(reading.features)
-        if copy_of in personal.folders.columns:
-            found *= _DOUBT_OF_A_COPY
-            found[personal.folders.columns[copy_of]] += 1 - _DOUBT_OF_A_COPY
-        folders = {known.name: known.folder for known in personal.folders.classes}
-        shares = dict(zip([HAM, *folders], found.tolist(), strict=True))
-    posteriors = {name: share * (1 - spam) for name, share in shares.items()} | {SPAM: spam}
-    posteriors = dict(sorted(posteriors.items(), key=lambda item: -item[1]))
-    best = next(iter(posteriors))
-    if copy_of is None and not is_ready(memory):
-        label = UNSURE
-    elif spam >= settings.unsure_threshold:
-        label = SPAM if spam >= settings.spam_threshold else UNSURE
+        shifts.append((COPY, _shift_for_a_copy(log_odds, copy_of == SPAM_ID, settings)))
+        log_odds += shifts[-1][1]
+    spam, not_spam = logistic(log_odds), logistic(-log_odds)
+
+    opinions, choice = None, None
+    is_ready = memory.spam.is_ready() or copy_of is not None
+    knows_ham = is_ready
+    posteriors = {HAM: not_spam, SPAM: spam}
+    if folders:
+        opinions = folders.opinions(reading.features, reading.sent_at)
+        chances = _folder_chances(folders, reading, opinions, copy_of, settings)
+        posteriors[HAM], *others = (chances * not_spam).tolist()
+        for known, chance, messages in zip(
+            folders.classes, others, folders.messages[1:].tolist(), strict=True
+        ):
+            if messages:
+                posteriors[known.name] = posteriors.get(known.name, 0.0) + chance
+        knows_ham = is_ready or int(np.sum(folders.messages >= _ENOUGH_FOR_A_FOLDER)) > 1
+        best = int(chances.argmax())
+        if best and (copy_of in folders.columns or others[best - 1] >= settings.folder_threshold):
+            choice = folders.classes[best - 1]
+
+    if copy_of == SPAM_ID or (spam >= settings.spam_threshold and is_ready):
+        label, choice = SPAM, None
+    elif copy_of is None and (spam >= settings.unsure_threshold or not knows_ham):
+        label, choice = UNSURE, None
     else:
-        label = best if best in folders and posteriors[best] >= settings.folder_threshold else HAM
-    return Judgement(Verdict(label, posteriors, folders.get(label)), placed, evidence)
+        label = choice.name if choice else HAM
+    ranked = dict(sorted(posteriors.items(), key=lambda item: -item[1]))
+    verdict = Verdict(label, ranked, choice.folder if choice else None)
+    return Judgement(verdict, placed, evidence, shifts, opinions, copy_of)
+
+
+def spam_weights(model: SpamModel, settings: Model) -> tuple[float, float, float]:
+    """In log-odds: the prior, one unit of the counts' score, and one of the correction's."""
+    slope = model.calibration.weights()[0]
+    unit = slope * model.maturity()
+    return slope * model.balance(), unit * (settings.kind != "linear"), unit
+
+
+def folder_weights(folders: FolderModel, settings: Model) -> Floats:
+    if settings.kind == "linear":
+        return np.array([2 * LINEAR_SHARPNESS * (opinion == Opinion.LINEAR) for opinion in Opinion])
+    return np.array(folders.mixture.weights())
+
+
+def plain_terms(counts: plain.Counts, settings: Model) -> tuple[Floats, Floats]:
+    return plain.terms(counts, settings.kind == "bernoulli", settings.smoothing)
+
+
+def _copy_of(memory: Memory, personal: Personal | None, reading: Reading) -> int | None:
+    own = personal.corrections.copies.class_of(reading.features) if personal else None
+    return memory.common.copies.class_of(reading.features) if own is None else own
+
+
+def _shift_for_a_copy(log_odds: float, is_spam: bool, settings: Model) -> float:
+    """Up to the threshold, or against strong evidence only into the lead: a correction can be a slip."""
+    sign, goal = (1, settings.spam_threshold) if is_spam else (-1, 1 - settings.unsure_threshold)
+    own = sign * log_odds
+    wanted = min(max(own + _WORTH_OF_A_COPY, 0.2), log_odds_of(goal) + 0.2) + 0.1 * logistic(own)
+    return sign * max(0.0, wanted - own)
+
+
+def _spam_log_odds(model: SpamModel, placed: Placed, evidence: Evidence, settings: Model) -> float:
+    if settings.kind in PLAIN:
+        priors, added = plain_terms(model.counts(np.unique(placed.slots)), settings)
+        ham, spam = priors + added.sum(axis=0)
+        return float(spam - ham)
+    prior, bayes, linear = spam_weights(model, settings)
+    return prior + bayes * evidence.bayes + linear * evidence.linear
+
+
+def _folder_chances(
+    folders: FolderModel, reading: Reading, opinions: Opinions, copy_of: int | None, settings: Model
+) -> Floats:
+    if settings.kind in PLAIN:
+        priors, added = plain_terms(folders.counts(reading.features), settings)
+        return folders.probabilities(priors + added.sum(axis=0))
+    chances = folders.probabilities(folder_weights(folders, settings) @ opinions.scores)
+    if settings.kind == "combined":
+        chances = folders.reliability.adjusted(chances)
+    if copy_of in folders.columns:
+        # People file copies of one message in different folders, so a copy's class leads, but no more.
+        column = folders.columns[copy_of]
+        lack = max(0.0, (_LEAD_OF_A_COPY - chances[column]) / (1 - chances[column] + 1e-12))
+        chances *= 1 - lack
+        chances[column] += lack
+    return chances

@@ -44,8 +44,11 @@ class Memory:
             self.apply(ledger, entry, added)
         self.head = state.head
 
-    def apply(self, ledger: Ledger, entry: Entry, added: bool, placed: Placed | None = None) -> None:
-        self._apply_shared(ledger, entry, added, placed)
+    def apply(self, ledger: Ledger, entry: Entry, added: bool) -> None:
+        self._apply_shared(ledger, entry, added)
+        self.apply_personal(entry, added)
+
+    def apply_personal(self, entry: Entry, added: bool) -> None:
         if entry.owner == NOBODY:
             self.common.apply(entry, added)
         for owner in self._readers_of(entry.owner):
@@ -69,10 +72,10 @@ class Memory:
 
     def recall(self, ledger: Ledger, entry_id: int) -> Placed:
         placed = self._recalled.pop(entry_id, None) or place(ledger.features(entry_id))
-        self._remember(entry_id, placed)
+        self.remember(entry_id, placed)
         return placed
 
-    def _remember(self, entry_id: int, placed: Placed) -> None:
+    def remember(self, entry_id: int, placed: Placed) -> None:
         if len(placed.slots) < 10_000:
             self._recalled[entry_id] = placed
         if len(self._recalled) > _MOST_RECALLED:
@@ -83,12 +86,12 @@ class Memory:
             return list(self._personal)
         return [owner] if owner in self._personal else []
 
-    def _apply_shared(self, ledger: Ledger, entry: Entry, added: bool, placed: Placed | None = None) -> None:
+    def _apply_shared(self, ledger: Ledger, entry: Entry, added: bool) -> None:
         if entry.shared:
-            placed = placed or place(entry.features)
-            (self.spam.add if added else self.spam.remove)(entry, placed, partial(self.recall, ledger))
+            placed = place(entry.features)
+            self.spam.apply(entry, placed, added, partial(self.recall, ledger))
             if added and entry.steps.shared:
-                self._remember(entry.id, placed)
+                self.remember(entry.id, placed)
 
     def _restart(self, ledger: Ledger) -> None:
         state = ledger.state()

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from nbfilter.engine import checkpoints
@@ -50,17 +50,22 @@ class Replica:
             yield ledger, self._follow(ledger)
 
     @contextmanager
-    def writing(self, last: bool = False) -> Iterator[tuple[Ledger, Memory]]:
-        """Memory runs ahead of the commit, so it is locked until then, and dropped if there is none."""
+    def writing(
+        self, last: bool = False, anew: Callable[[Ledger], Memory] | None = None
+    ) -> Iterator[tuple[Ledger, Memory]]:
+        """Memory runs ahead of the commit, so it is locked until then, and dropped if there is none.
+
+        `anew` makes the models afresh rather than following the ledger, and they are checkpointed.
+        """
         locked = False
         try:
             # Scoring goes on while this waits for another process's write.
             with self.database.writing() as session:
                 locked = self.lock.acquire()
                 ledger = Ledger(session, self._packer)
-                memory = self._follow(ledger)
+                memory = self._memory = anew(ledger) if anew else self._follow(ledger)
                 yield ledger, memory
-                self._record(ledger, memory, last)
+                self._record(ledger, memory, last, forced=anew is not None)
         except BaseException:
             if locked:
                 self._memory = None
@@ -85,11 +90,12 @@ class Replica:
         self._memory = memory or Memory(ledger, self._shared_classes)
         return self._memory
 
-    def _record(self, ledger: Ledger, memory: Memory, last: bool) -> None:
+    def _record(self, ledger: Ledger, memory: Memory, last: bool, forced: bool) -> None:
         before = ledger.state()
         state = before._replace(head=memory.head)
         self._owes_checkpoint = state.head - state.checkpoint >= _CHECKPOINT_CHANGES
-        if self._owes_checkpoint and (last or time.monotonic() - self._checkpointed_at > _CHECKPOINT_SECONDS):
+        is_due = last or time.monotonic() - self._checkpointed_at > _CHECKPOINT_SECONDS
+        if forced or (self._owes_checkpoint and is_due):
             # What was removed since the checkpoint before this one is kept for followers a little behind.
             horizon = max(state.horizon, ledger.drop_removed(through=state.checkpoint))
             ledger.put_chunks(checkpoints.chunks_of(memory.spam, self._packer))

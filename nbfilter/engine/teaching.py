@@ -1,13 +1,15 @@
 """Lessons within one transaction: decide what each changes, write it to the ledger, apply it to memory."""
 
 import time
+from functools import partial
 
 from nbfilter.config.model import Model
 from nbfilter.engine import classes
 from nbfilter.engine.judging import judge
 from nbfilter.engine.memory import Memory
-from nbfilter.entry import NOBODY, Entry, FolderClass, Steps
+from nbfilter.entry import NOBODY, SPAM_ID, Entry, FolderClass, Steps
 from nbfilter.lessons import Folder, Outcome, Reading, Receipt
+from nbfilter.model.margin import Example, train
 from nbfilter.store.ledger import Ledger
 from nbfilter.tokens.tokeniser import VERSION
 
@@ -29,13 +31,12 @@ class Teacher:
             return Receipt(Outcome.UNCHANGED, was, was)
         self.memory.head += 1
         if old:
-            self.memory.personal(self.ledger, owner)
             self.ledger.remove(old, self.memory.head)
             self.memory.apply(self.ledger, old, added=False)
         if class_id is None:
             return Receipt(Outcome.FORGOTTEN, was, None)
         now = self.name_of(owner, class_id)
-        self._add(reading, class_id, now, owner, hint)
+        self.ledger.add(self._learned(self.memory.head, reading, class_id, owner, hint))
         return Receipt(Outcome.RELABELLED if old and was != now else Outcome.LEARNED, was, now)
 
     def rename_folder(self, old: str, new: str, owner: str) -> None:
@@ -60,25 +61,35 @@ class Teacher:
             known.name for known in self._classes_of(owner) if known.id == class_id
         )
 
-    def _add(self, reading: Reading, class_id: int, name: str, owner: str, hint: bool) -> None:
-        personal = self.memory.personal(self.ledger, owner)
-        judgement = judge(self.memory, personal, reading, self._settings)
-        entry = Entry(
-            id=self.memory.head,
-            owner=owner,
-            identity=reading.identity,
-            class_id=class_id,
-            hint=hint,
-            shared=owner == NOBODY or not hint,
-            corrected=not hint and judgement.verdict.label != name,
-            learned_at=time.time(),
-            sent_at=reading.sent_at,
-            tokeniser=VERSION,
-            steps=Steps(),
-            features=reading.features,
-        )
-        self.ledger.add(entry)
-        self.memory.apply(self.ledger, entry, added=True, placed=judgement.placed)
+    def relearn(self, old: Entry) -> None:
+        """Learn an entry that is out of the ledger again, under its own number and time."""
+        reading = Reading(old.identity, old.features, old.sent_at)
+        entry = self._learned(old.id, reading, old.class_id, old.owner, old.hint)
+        self.ledger.add(entry._replace(learned_at=old.learned_at, tokeniser=old.tokeniser))
+
+    def _learned(self, entry_id: int, reading: Reading, class_id: int, owner: str, hint: bool) -> Entry:
+        """The entry for a lesson, which memory has now taken in."""
+        memory, is_spam = self.memory, class_id == SPAM_ID
+        personal = memory.personal(self.ledger, owner)
+        judgement = judge(memory, personal, reading, self._settings)
+        foreseen = judgement.verdict.label == self.name_of(owner, class_id)
+        steps = Steps()
+        shared = owner == NOBODY or not hint
+        if shared:
+            example = Example(
+                entry_id, reading.identity, is_spam, judgement.placed, judgement.evidence, foreseen
+            )
+            recall = partial(memory.recall, self.ledger)
+            steps = train(memory.spam, example, recall, with_counts=self._settings.kind != "linear")
+            if steps.shared:
+                memory.remember(entry_id, judgement.placed)
+        if judgement.opinions and not is_spam:
+            personal.folders.plan(judgement.opinions, class_id, foreseen, steps)
+        corrected = not (hint or foreseen)
+        lesson = (entry_id, owner, reading.identity, class_id, hint, shared, corrected)
+        entry = Entry(*lesson, time.time(), reading.sent_at, VERSION, steps, reading.features)
+        memory.apply_personal(entry, added=True)
+        return entry
 
     def _classes_of(self, owner: str) -> list[FolderClass]:
         if owner not in self._classes:

@@ -89,6 +89,12 @@ class Index:
             self._added.keep(self._alive)
             self._removed = _Runs()
 
+    def everything(self) -> tuple[Keys, Keys]:
+        """The feature and the row of every posting."""
+        keys = np.concatenate([np.zeros(0, dtype=np.int64), *self._added.sorted()])
+        keys = keys[self._alive[keys & _ROW_MASK]]
+        return keys >> _FEATURE_SHIFT, keys & _ROW_MASK
+
     def postings(self, features: Features, most: int = 1 << _ROW_BITS) -> Postings:
         """Of a feature that more than `most` messages hold, an even sample of about that many."""
         low = features.astype(np.int64) << _FEATURE_SHIFT

@@ -3,6 +3,8 @@
 All state is whole numbers and a sum over the ledger's entries, so taking an entry back is exact.
 """
 
+import math
+from bisect import bisect_left, insort
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,45 +12,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfilter.entry import SPAM_ID, Entry
-from nbfilter.features import Features, Group, group_edges
+from nbfilter.features import Features, group_edges
+from nbfilter.model.mixture import Mixture
+from nbfilter.model.plain import Counts, Profile
 from nbfilter.model.weighting import Floats, by_group, unit_length
 
+# With fewer messages than this of spam, or of the rest, nothing is called spam.
+ENOUGH = 5
+
+# Saved counts and stored steps depend on every figure from here to the next comment.
 SLOTS = 1 << 21
-HAM_COLUMN, SPAM_COLUMN, WEIGHT_COLUMN = range(3)
-
-# An amount of AMOUNT moves a message's own score by 1. Stored entries depend on these four.
 AMOUNT = 1024
+_WEIGHT_COLUMN = 2
 _VALUE = 4096
+_SCORE = AMOUNT * _VALUE * _VALUE
+_SIZE_PADDING = 12.0
+_LINEAR_POWER = -0.2
 _LINEAR_GROUPS = by_group(
-    {
-        Group.WORD: 1.0,
-        Group.SUBJECT: 0.6,
-        Group.HEADER: 1.0,
-        Group.MARK: 0.6,
-        Group.SENDER: 0.3,
-        Group.PLUGIN: 0.4,
-        Group.PAIR: 0.5,
-        Group.HEADER_PAIR: 1.0,
-        Group.GRAM: 1.0,
-    }
+    word=1, subject=2, header=0.6, mark=0.65, sender=0.1, plugin=2, pair=0.85, header_pair=2, gram=1.25
 )
-_SIZE_PADDING, _SIZE_POWER = 20.0, -0.35
 
+# These apply only when a message is scored.
 _BAYES_GROUPS = by_group(
-    {
-        Group.WORD: 1.0,
-        Group.SUBJECT: 0.3,
-        Group.HEADER: 1.0,
-        Group.MARK: 0.3,
-        Group.SENDER: 0.1,
-        Group.PLUGIN: 0.3,
-        Group.PAIR: 0.5,
-        Group.HEADER_PAIR: 1.0,
-        Group.GRAM: 0.5,
-    }
+    word=1, subject=0.1, header=1.15, mark=0.2, sender=0.2, plugin=0.3, pair=0.5, header_pair=1.4, gram=0.6
 )
-_SMOOTHING = 0.01
-_BAYES_WEIGHT = 0.7
+_BAYES_POWER = -0.7
+_BAYES_WEIGHT = 0.34
+_FIRST_SIGHTING = -math.log(0.005)
+_SLOPE = 7.0
 
 
 class Placed(NamedTuple):
@@ -69,85 +60,125 @@ class Evidence(NamedTuple):
 def place(features: Features) -> Placed:
     edges = group_edges(features)
     sizes = edges[1:] - edges[:-1]
-    values = unit_length(_LINEAR_GROUPS * (sizes + _SIZE_PADDING) ** _SIZE_POWER, sizes) * _VALUE + 0.5
+    values = unit_length(_LINEAR_GROUPS * (sizes + _SIZE_PADDING) ** _LINEAR_POWER, sizes) * _VALUE + 0.5
     slots = (features & np.uint32(SLOTS - 1)).astype(np.intp)
     return Placed(slots, sizes, values.astype(np.int32).repeat(sizes))
 
 
-class Support(NamedTuple):
-    """A message that the correction is made of. `bayes` is its count score before it was learned."""
-
-    is_spam: bool
-    amount: int
-    bayes: int
-
-
 class SpamModel:
+    """A slot holds a count for ham, one for spam, and a weight. Each pair of fields is (ham, spam) too."""
+
     def __init__(self) -> None:
         self.table = np.zeros((SLOTS, 3), dtype=np.int32)
         self._cells = self.table.reshape(-1)
-        # Each of these pairs is (ham, spam).
-        self.messages = [0, 0]
         self.features = [0, 0]
-        self.support_ids: tuple[list[int], list[int]] = ([], [])
-        self.supports: dict[int, Support] = {}
+        # Entries' numbers in order: all of them, and those with an amount in the correction.
+        self.members: tuple[list[int], list[int]] = ([], [])
+        self.supports: tuple[list[int], list[int]] = ([], [])
+        self.amounts: dict[int, int] = {}
+        self.calibration = Mixture([_SLOPE], reach=[2.0])
+        self._profile: Profile | None = None
 
-    def evidence(self, placed: Placed) -> Evidence:
-        bayes, linear = self._parts(placed)
-        return Evidence(float(bayes[0] @ bayes[1]), float(linear[0] @ linear[1]) / (AMOUNT * _VALUE))
+    @property
+    def messages(self) -> tuple[int, int]:
+        return len(self.members[0]), len(self.members[1])
+
+    def is_ready(self) -> bool:
+        return min(self.messages) >= ENOUGH
+
+    def maturity(self) -> float:
+        """Scores are drawn towards zero while one side is all but unknown."""
+        fewest = min(self.messages) + 0.3
+        return fewest / (fewest + 0.35)
+
+    def balance(self) -> float:
+        """A score to add in favour of a side that is far less known, and so looks less like itself."""
+        ham, spam = self.messages
+        lean = math.log((spam + ENOUGH) / (ham + ENOUGH))
+        if not self.is_ready():
+            return 0.0
+        if lean > 0:
+            return -0.3 * min(lean, 1.0) * min(1.0, 25 / ham) - 0.09 * max(0.0, lean - 2.5)
+        # Calling ham spam is the worse mistake, so spam gets this help only when it is very scarce.
+        return 0.45 * max(0.0, -lean - 2) * min(1.0, (20 / spam) ** 0.25)
+
+    def evidence(self, placed: Placed, counted_as: bool | None = None) -> Evidence:
+        """For a message that was learned, as spam (True) or not, its own counts are left out."""
+        ratios, shares, weights = self._parts(placed, counted_as)
+        return Evidence(float(ratios @ shares), float(weights @ placed.values) / _SCORE)
 
     def contributions(self, placed: Placed) -> tuple[Floats, Floats]:
         """Each feature's share of the two parts of `evidence`."""
-        bayes, linear = self._parts(placed)
-        return bayes[0] * bayes[1], linear[0] * linear[1] / (AMOUNT * _VALUE)
+        ratios, shares, weights = self._parts(placed, None)
+        return ratios * shares, weights * placed.values / _SCORE
 
-    def linear(self, placed: Placed) -> float:
-        weights = self._cells.take(placed.slots * 3 + WEIGHT_COLUMN)
-        return float(weights.astype(np.float64) @ placed.values) / (AMOUNT * _VALUE)
+    def counts(self, slots: NDArray[np.intp]) -> Counts:
+        """For the plain models, a row for each of these distinct slots."""
+        table = self.table[:, :_WEIGHT_COLUMN]
+        self._profile = self._profile or Profile(int(table.any(axis=1).sum()), list(table.T))
+        return Counts(table[slots].astype(np.intp), np.array(self.messages, dtype=np.float64), self._profile)
 
-    def add(self, entry: Entry, placed: Placed, recall: Callable[[int], Placed]) -> None:
-        is_spam = entry.class_id == SPAM_ID
-        self._count(placed, is_spam, 1)
-        if entry.steps.shared:
-            self.supports[entry.id] = Support(is_spam, 0, entry.steps.bayes)
-            self.support_ids[is_spam].append(entry.id)
+    def apply(self, entry: Entry, placed: Placed, added: bool, recall: Callable[[int], Placed]) -> None:
+        """Removal takes back the steps that the entry caused, and those that later lessons took on it."""
+        sign = 1 if added else -1
+        if not added and entry.id in self.amounts:
+            self.step(entry.id, placed, -self.amounts[entry.id])
+        self.count(entry.id, placed, entry.class_id == SPAM_ID, sign)
+        self.calibration.apply(entry.steps.calibration, sign)
         for target, amount in entry.steps.shared:
-            if target in self.supports:
-                self._step(target, placed if target == entry.id else recall(target), amount)
+            if self._side_of(target) is not None:
+                self.step(target, placed if target == entry.id else recall(target), sign * amount)
 
-    def remove(self, entry: Entry, placed: Placed, recall: Callable[[int], Placed]) -> None:
-        """Takes back the steps that it caused, and those that later lessons took on it."""
-        is_spam = entry.class_id == SPAM_ID
-        self._count(placed, is_spam, -1)
-        if entry.id in self.supports:
-            self._step(entry.id, placed, -self.supports[entry.id].amount)
-            del self.supports[entry.id]
-            self.support_ids[is_spam].remove(entry.id)
-        for target, amount in entry.steps.shared:
-            if target in self.supports:
-                self._step(target, recall(target), -amount)
-
-    def shift(self, placed: Placed, signed_amount: int) -> None:
-        self._cells[placed.slots * 3 + WEIGHT_COLUMN] += placed.values * np.int32(signed_amount)
-
-    def _step(self, target: int, placed: Placed, amount: int) -> None:
-        is_spam, held, bayes = self.supports[target]
-        self.supports[target] = Support(is_spam, held + amount, bayes)
-        self.shift(placed, amount if is_spam else -amount)
-
-    def _count(self, placed: Placed, is_spam: bool, sign: int) -> None:
-        np.add.at(self._cells, placed.slots * 3 + is_spam, np.int32(sign))
-        self.messages[is_spam] += sign
+    def count(self, entry_id: int, placed: Placed, is_spam: bool, sign: int) -> None:
+        if self._profile:
+            self._profile.update(self.counts(np.unique(placed.slots)).rows, int(is_spam), sign)
+        # Two features of one message that share a slot count once.
+        self._cells[placed.slots * 3 + is_spam] += sign
         self.features[is_spam] += sign * len(placed.slots)
+        _enter(self.members[is_spam], entry_id, sign > 0)
 
-    def _parts(self, placed: Placed) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]:
-        ham, spam, weights = self.table.take(placed.slots, axis=0).T.astype(np.float64, order="C")
-        # Counts are brought to one scale, as the ratio of learned messages is not the prior.
-        ham_total, spam_total = self.features[0] + 1000, self.features[1] + 1000
-        middle = (ham_total + spam_total) / 2
-        ratios = np.log(
-            (spam * (middle / spam_total) + _SMOOTHING) / (ham * (middle / ham_total) + _SMOOTHING)
-        )
-        shares = _BAYES_GROUPS / np.sqrt(placed.sizes + _SIZE_PADDING)
-        shares *= _BAYES_WEIGHT / (float(shares @ placed.sizes) + 1e-9)
-        return (ratios, shares.repeat(placed.sizes)), (weights, placed.values.astype(np.float64))
+    def step(self, target: int, placed: Placed, amount: int) -> None:
+        """An amount of AMOUNT moves the target's own score by 1 towards its class."""
+        is_spam = bool(self._side_of(target))
+        held = self.amounts.pop(target, 0)
+        if held + amount:
+            self.amounts[target] = held + amount
+        if bool(held) != bool(held + amount):
+            _enter(self.supports[is_spam], target, not held)
+        signed = amount if is_spam else -amount
+        np.add.at(self._cells, placed.slots * 3 + _WEIGHT_COLUMN, placed.values * signed)
+
+    def _side_of(self, entry_id: int) -> bool | None:
+        for is_spam in (False, True):
+            members = self.members[is_spam]
+            at = bisect_left(members, entry_id)
+            if at < len(members) and members[at] == entry_id:
+                return is_spam
+        return None
+
+    def _parts(self, placed: Placed, counted_as: bool | None) -> tuple[Floats, Floats, Floats]:
+        found = self.table.take(placed.slots, axis=0).T.astype(np.float64, order="C")
+        counts = found[:_WEIGHT_COLUMN]
+        if counted_as is not None:
+            counts[int(counted_as)] -= 1
+        # Counts are brought to nearly the smaller side's scale: the ratio of what was learned is no prior.
+        ham, spam = self.features[0] + 1000, self.features[1] + 1000
+        scale = min(ham, spam) ** 0.75 * max(ham, spam) ** 0.25
+        counts[0] *= scale / ham
+        counts[1] *= scale / spam
+        # This is log(count / smoothing), but gentler below one, where the smaller side would show nothing.
+        logs = np.log(np.maximum(counts, 1)) + _FIRST_SIGHTING * np.sqrt(np.minimum(counts, 1))
+        shares = _BAYES_GROUPS * (placed.sizes + _SIZE_PADDING) ** _BAYES_POWER
+        each = shares.repeat(placed.sizes)
+        # Features that nobody has seen, which are most of them in a young model, dilute the rest only in part.
+        whole, known = float(shares @ placed.sizes), float(each @ (logs[0] + logs[1] > 0))
+        each *= _BAYES_WEIGHT / (math.sqrt(whole * known) + 1e-9)
+        return logs[1] - logs[0], each, found[_WEIGHT_COLUMN]
+
+
+def _enter(ordered: list[int], entry_id: int, present: bool) -> None:
+    if present:
+        insort(ordered, entry_id)
+    else:
+        at = bisect_left(ordered, entry_id)
+        del ordered[at : at + 1]

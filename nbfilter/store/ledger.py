@@ -100,6 +100,18 @@ class Ledger:
             )
         return int(last or 0)
 
+    def set_aside(self) -> list[int]:
+        """Take every entry out of force, to be taken one by one within this transaction."""
+        self.session.run("UPDATE entries SET removed = -1 WHERE removed = 0")
+        return sorted(
+            entry_id for (entry_id,) in self.session.run("SELECT id FROM entries WHERE removed = -1")
+        )
+
+    def take(self, entry_id: int) -> Entry:
+        [entry] = self._entries([entry_id])
+        self.session.run("DELETE FROM entries WHERE id = ?", (entry_id,))
+        return entry
+
     def tally(self) -> list[tuple[str, int, int]]:
         """(owner, class, messages)"""
         return self.session.run(

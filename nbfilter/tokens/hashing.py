@@ -1,4 +1,4 @@
-"""Tokens to features, all at once in arrays, and features back to the tokens that made them."""
+"""Tokens to features, all at once in arrays."""
 
 from functools import lru_cache
 from itertools import chain
@@ -24,8 +24,8 @@ def _keys(group: Group, place: bytes) -> bytes:
     return np.array(keys, dtype=np.uint32).tobytes()
 
 
-def _hashed(tokens: Tokens) -> tuple[NDArray[np.uint32], int]:
-    """A feature for each of n words, then for n - 1 neighbouring pairs, then for each letter group; and n."""
+def hashed(tokens: Tokens) -> NDArray[np.uint32]:
+    """A feature for each of n words, then for n - 1 neighbouring pairs, then for each letter group."""
     lengths = [len(run[2]) for run in tokens.runs]
     count = sum(lengths)
     keys = np.frombuffer(b"".join([_keys(group, place) for group, place, _ in tokens.runs]), dtype=np.uint32)
@@ -48,9 +48,9 @@ def _hashed(tokens: Tokens) -> tuple[NDArray[np.uint32], int]:
     pairs |= pair_groups[1:]
     pairs[salts[1:] != salts[:-1]] = _NO_GROUP
     letters |= np.uint32(Group.GRAM << HASH_BITS)
-    return out, count
+    return out
 
 
 def features_of(tokens: Tokens) -> Features:
-    features = distinct(_hashed(tokens)[0])
+    features = distinct(hashed(tokens))
     return features[: features.searchsorted(_NO_GROUP)]

@@ -1,7 +1,6 @@
 """A message's tokens while they are still readable: runs of words, each with its place in the message."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from nbfilter.features import Group
 
@@ -15,8 +14,3 @@ class Tokens:
     runs: list[Run] = field(default_factory=list)
     opening: bytes = b""
     sent_at: int = 0
-
-
-class Token(NamedTuple):
-    place: str
-    text: str

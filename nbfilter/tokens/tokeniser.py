@@ -14,7 +14,7 @@ from nbfilter.tokens.words import fold, words
 # Raised whenever the same message would give other features.
 VERSION = 1
 
-_OPENING_BYTES = 3000
+_OPENING_BYTES = 1500
 _MOST_LINKS = 200
 _LINK = re.compile(rb"://([^\s<>\"')\]]{1,200})")
 

@@ -19,7 +19,7 @@ def text(topic, number, length=60):
     pick = random.Random(f"{topic}{number}")
     own, common = TOPICS[topic].split(), COMMON.split()
     return " ".join(
-        pick.choices((pick.choice(own), pick.choice(common), f"w{pick.randrange(3000)}"), (3, 5, 2))[0]
+        pick.choices((pick.choice(own), pick.choice(common), f"w{pick.randrange(3000)}"), (5, 4, 1))[0]
         for _ in range(length)
     )
 

@@ -1,0 +1,19 @@
+"""Learn every message in the ledger again, in its order, from nothing."""
+
+from nbfilter.config.model import Model
+from nbfilter.engine.memory import Memory
+from nbfilter.engine.teaching import Teacher
+from nbfilter.store.ledger import Ledger, State
+
+
+def rebuild(ledger: Ledger, settings: Model) -> Memory:
+    """The saved counts are never read, so this also mends them. The caller must write a checkpoint."""
+    head = ledger.state().head + 1
+    ledger.drop_removed(through=head)
+    waiting = ledger.set_aside()
+    ledger.put_chunks([])
+    ledger.set_state(State(head, head, head))
+    teacher = Teacher(ledger, Memory(ledger, settings.shared_classes), settings)
+    for entry_id in waiting:
+        teacher.relearn(ledger.take(entry_id))
+    return teacher.memory
