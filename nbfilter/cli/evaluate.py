@@ -1,7 +1,6 @@
 """`nbfilter evaluate`"""
 
 import json
-import math
 import os
 from collections.abc import Sequence
 from contextlib import closing
@@ -25,7 +24,7 @@ from nbfilter.evaluation.page import page
 from nbfilter.evaluation.report import check_length, report
 from nbfilter.evaluation.stream import Protocol, replay
 from nbfilter.feedback.listings import interleaved
-from nbfilter.feedback.training import _date, plan
+from nbfilter.feedback.training import date_of, plan
 from nbfilter.message.tagging import header_end
 
 _COUNT = click.IntRange(min=0)
@@ -65,8 +64,8 @@ def command(
     Starting from nothing, each message is classified and then learned. INDEX is a file with `class path` on
     each line. Mailboxes are taken together in date order, each folder by its role, as `train` takes them.
     """
-    if smoothing is not None and not 0 < smoothing < math.inf:
-        raise click.BadParameter("it must be a number above 0", param_hint="--smoothing")
+    if smoothing is not None and not 1e-9 <= smoothing <= 1e9:
+        raise click.BadParameter("it must be a number from 1e-9 to 1e9", param_hint="--smoothing")
     if html is not None:
         _check_destination(html)
     config = invocation.config()
@@ -112,4 +111,4 @@ def _stream(names: Sequence[str], folders: Folders) -> list[Labelled]:
 
 def _arrival(labelled: Labelled) -> int:
     raw = labelled[0].read()
-    return _date(raw[: header_end(raw)])
+    return date_of(raw[: header_end(raw)])

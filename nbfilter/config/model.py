@@ -11,7 +11,7 @@ class Model(Section, frozen=True):
     """`[model]`"""
 
     kind: Literal["combined", "multinomial", "bernoulli", "linear"] = "combined"
-    smoothing: Annotated[float, Meta(gt=0)] = 1.0
+    smoothing: Annotated[float, Meta(ge=1e-9, le=1e9)] = 1.0
     spam_threshold: Probability = 0.985
     unsure_threshold: Probability = 0.2
     folder_threshold: Probability = 0.7

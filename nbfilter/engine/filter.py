@@ -15,7 +15,7 @@ from nbfilter.engine.rebuilding import rebuild
 from nbfilter.engine.replica import Replica
 from nbfilter.engine.teaching import Teacher
 from nbfilter.engine.users import user_of
-from nbfilter.entry import NOBODY, SPAM_ID
+from nbfilter.entry import NOBODY
 from nbfilter.errors import InputError, StoreError
 from nbfilter.explanation import Explanation
 from nbfilter.lessons import Folder, Lesson, Reading, Receipt
@@ -129,12 +129,12 @@ class Filter:
         with self._replica.reading() as ledger:
             tally = ledger.tally()
             names = classes.FIXED_NAMES | {known.id: known.name for known in ledger.classes()}
+            shared = ledger.shared_tally()
+        ready = min(shared) >= ENOUGH
         counts: Counter[str] = Counter()
         for owner, class_id, messages in tally:
             if user is None or owner == self._owner(user):
                 counts[names.get(class_id, "?")] += messages
-        spam = sum(messages for _, class_id, messages in tally if class_id == SPAM_ID)
-        ready = min(spam, sum(messages for _, _, messages in tally) - spam) >= ENOUGH
         users = len({owner for owner, _, _ in tally} - {NOBODY})
         return Status(
             self.database.location, self.database.size(), VERSION, users, dict(counts.most_common()), ready

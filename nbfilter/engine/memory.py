@@ -26,6 +26,7 @@ class Memory:
         self._shared_classes = shared_classes
         self._personal: OrderedDict[str, Personal] = OrderedDict()
         self._recalled: OrderedDict[int, Placed] = OrderedDict()
+        self._gapped: set[str] = set()
         self.spam: SpamModel
         self.common: Corrections
         self.head: int
@@ -43,6 +44,14 @@ class Memory:
         for entry, added in ledger.changes(self.head):
             self.apply(ledger, entry, added)
         self.head = state.head
+        self.settle(ledger)
+
+    def settle(self, ledger: Ledger) -> None:
+        """After a run of changes, so that every process holds the same corrections."""
+        if self.common.has_gap:
+            self.common = _corrections(ledger, NOBODY)
+        while self._gapped:
+            self._personal.pop(self._gapped.pop(), None)
 
     def apply(self, ledger: Ledger, entry: Entry, added: bool) -> None:
         self._apply_shared(ledger, entry, added)
@@ -56,6 +65,8 @@ class Memory:
             personal.folders.apply(entry, added)
             if owner == entry.owner != NOBODY:
                 personal.corrections.apply(entry, added)
+                if personal.corrections.has_gap:
+                    self._gapped.add(owner)
 
     def classes_changed(self, owner: str) -> None:
         for reader in self._readers_of(owner):

@@ -13,7 +13,14 @@ def rebuild(ledger: Ledger, settings: Model) -> Memory:
     waiting = ledger.set_aside()
     ledger.put_chunks([])
     ledger.set_state(State(head, head, head))
+    # A deleted folder may come back, so its mail is learned as it first was.
+    inactive = [known for known in ledger.classes() if not known.active]
+    for known in inactive:
+        ledger.put_class(known._replace(active=True), head)
     teacher = Teacher(ledger, Memory(ledger, settings.shared_classes), settings)
     for entry_id in waiting:
         teacher.relearn(ledger.take(entry_id))
+    for known in inactive:
+        ledger.put_class(known, head)
+        teacher.memory.classes_changed(known.owner)
     return teacher.memory

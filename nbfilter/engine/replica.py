@@ -65,6 +65,7 @@ class Replica:
                 ledger = Ledger(session, self._packer)
                 memory = self._memory = anew(ledger) if anew else self._follow(ledger)
                 yield ledger, memory
+                memory.settle(ledger)
                 self._record(ledger, memory, last, forced=anew is not None)
         except BaseException:
             if locked:

@@ -57,12 +57,12 @@ def _candidates(name: str, role: Role, path: Path, mail: Iterator[Source]) -> li
         marks = flags.of(source.path) if flags else marks_in_header(head)
         keeps_marks |= marks is not None
         if raw and rules.first_look(name, role, rules.Tag.of(head), Mark.SEEN if marks is None else marks):
-            found.append(_Candidate(source, role, identity(raw), _date(head), marks))
+            found.append(_Candidate(source, role, identity(raw), date_of(head), marks))
     # Where any mail carries marks, mail without them is unread. An export has none, and all of it counts.
     return [c for c in found if c.marks is not None or not (keeps_marks and name == INBOX)]
 
 
-def _date(head: bytes) -> int:
+def date_of(head: bytes) -> int:
     for pattern in _DATED:
         field = re.search(pattern, head)
         with suppress(ValueError, OverflowError):

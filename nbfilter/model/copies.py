@@ -1,5 +1,7 @@
 """Recognise close copies of the messages that someone had to correct."""
 
+from typing import NamedTuple
+
 from nbfilter.entry import Entry
 from nbfilter.features import Features, Group, group_edges
 
@@ -12,17 +14,34 @@ _SAME_ABOVE = 0.7
 _ENOUGH_TEXT = 24
 
 
-def _sample(features: Features) -> list[int]:
-    edges = group_edges(features)
-    start, end = edges[Group.GRAM], edges[Group.GRAM + 1]
-    if end - start >= _ENOUGH_TEXT:
-        sample: list[int] = features[start : min(end, start + _SAMPLE)].tolist()
-        return sample
-    # With next to no text, a copy is known by its subject, links, attachments and sender.
-    groups = (Group.WORD, Group.SUBJECT, Group.MARK, Group.SENDER)
-    return [
-        feature for group in groups for feature in features[edges[group] : edges[group + 1]][:12].tolist()
-    ]
+class _Sketch(NamedTuple):
+    text: list[int]
+    subject: list[int]
+    sender: list[int]
+
+
+def _sketch(features: Features) -> _Sketch:
+    edges = group_edges(features).tolist()
+
+    def smallest(group: Group, most: int) -> list[int]:
+        found: list[int] = features[edges[group] : min(edges[group + 1], edges[group] + most)].tolist()
+        return found
+
+    text, subject, sender = (
+        smallest(Group.GRAM, _SAMPLE),
+        smallest(Group.SUBJECT, 8),
+        smallest(Group.SENDER, 4),
+    )
+    if len(text) < _ENOUGH_TEXT:
+        # With next to no text, a copy is known by its subject, links, attachments and sender.
+        text = smallest(Group.WORD, 12) + subject + smallest(Group.MARK, 12) + sender
+    return _Sketch(text, subject, sender)
+
+
+def _is_copy(ours: _Sketch, theirs: _Sketch) -> bool:
+    """The text alone is not enough, since spam quotes and clones real mail."""
+    same_subject = 2 * len(set(ours.subject).intersection(theirs.subject)) >= max(1, len(ours.subject))
+    return (same_subject or ours.sender == theirs.sender) and _likeness(ours.text, theirs.text) > _SAME_ABOVE
 
 
 def _likeness(ours: list[int], theirs: list[int]) -> float:
@@ -36,41 +55,40 @@ class Copies:
     """Holds the newest `MOST_CORRECTIONS`."""
 
     def __init__(self) -> None:
-        self._corrections: dict[int, tuple[int, list[int]]] = {}
+        self._corrections: dict[int, tuple[int, _Sketch]] = {}
         self._by_handle: dict[int, list[int]] = {}
 
     def __len__(self) -> int:
         return len(self._corrections)
 
-    def add(self, entry: Entry) -> None:
-        sample = _sample(entry.features)
-        self._corrections[entry.id] = (entry.class_id, sample)
-        for handle in sample[:_HANDLES]:
+    def add(self, entry: Entry) -> int | None:
+        """Gives the number of the entry that had to make room, if any."""
+        sketch = _sketch(entry.features)
+        self._corrections[entry.id] = (entry.class_id, sketch)
+        for handle in sketch.text[:_HANDLES]:
             self._by_handle.setdefault(handle, []).append(entry.id)
-        if len(self) > MOST_CORRECTIONS:
-            self.remove(next(iter(self._corrections)))
+        if len(self) <= MOST_CORRECTIONS:
+            return None
+        oldest = next(iter(self._corrections))
+        self.remove(oldest)
+        return oldest
 
     def remove(self, entry_id: int) -> None:
-        _, sample = self._corrections.pop(entry_id, (0, []))
-        for handle in sample[:_HANDLES]:
-            self._by_handle[handle].remove(entry_id)
-            if not self._by_handle[handle]:
-                del self._by_handle[handle]
+        if entry_id in self._corrections:
+            for handle in self._corrections.pop(entry_id)[1].text[:_HANDLES]:
+                self._by_handle[handle].remove(entry_id)
+                if not self._by_handle[handle]:
+                    del self._by_handle[handle]
 
     def class_of(self, features: Features) -> int | None:
         """The class of the latest correction that this is a close copy of."""
         if not self._corrections:
             return None
-        sample = _sample(features)
-        members = set(sample)
-        candidates = {
-            found for handle in sample[:_HANDLES] for found in self._by_handle.get(handle, ())[-16:]
-        }
-        for entry_id in sorted(candidates, reverse=True):
+        sketch = _sketch(features)
+        members = set(sketch.text)
+        lists = (self._by_handle.get(handle, ()) for handle in sketch.text[:_HANDLES])
+        for entry_id in sorted({found for ids in lists for found in ids[-16:]}, reverse=True):
             class_id, theirs = self._corrections[entry_id]
-            if (
-                2 * len(members.intersection(theirs)) > len(sample)
-                and _likeness(sample, theirs) > _SAME_ABOVE
-            ):
+            if 2 * len(members.intersection(theirs.text)) > len(members) and _is_copy(sketch, theirs):
                 return class_id
         return None

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nbfilter.entry import Entry
-from nbfilter.model.copies import Copies
+from nbfilter.model.copies import MOST_CORRECTIONS, Copies
 from nbfilter.model.folders import FolderModel
 
 
@@ -12,6 +12,8 @@ class Corrections:
 
     def __init__(self) -> None:
         self.copies = Copies()
+        # Set when a removal has made room for an older correction, which only the ledger has.
+        self.has_gap = False
 
     @property
     def nbytes(self) -> int:
@@ -21,6 +23,7 @@ class Corrections:
         if entry.corrected and added:
             self.copies.add(entry)
         elif entry.corrected:
+            self.has_gap = self.has_gap or len(self.copies) == MOST_CORRECTIONS
             self.copies.remove(entry.id)
 
 

@@ -170,7 +170,7 @@ class SpamModel:
         logs = np.log(np.maximum(counts, 1)) + _FIRST_SIGHTING * np.sqrt(np.minimum(counts, 1))
         shares = _BAYES_GROUPS * (placed.sizes + _SIZE_PADDING) ** _BAYES_POWER
         each = shares.repeat(placed.sizes)
-        # Features that nobody has seen, which are most of them in a young model, dilute the rest only in part.
+        # Unseen features, which are most of them in a young model, dilute the rest only in part.
         whole, known = float(shares @ placed.sizes), float(each @ (logs[0] + logs[1] > 0))
         each *= _BAYES_WEIGHT / (math.sqrt(whole * known) + 1e-9)
         return logs[1] - logs[0], each, found[_WEIGHT_COLUMN]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from nbfilter.entry import Entry, FolderClass, Steps
+from nbfilter.entry import SPAM_ID, Entry, FolderClass, Steps
 from nbfilter.errors import StoreError
 from nbfilter.features import Features
 from nbfilter.store.database import Row, Session
@@ -117,6 +117,14 @@ class Ledger:
         return self.session.run(
             "SELECT owner, class_id, count(*) FROM entries WHERE removed = 0 GROUP BY owner, class_id"
         )
+
+    def shared_tally(self) -> tuple[int, int]:
+        """The messages in the shared model: (not spam, spam)."""
+        rows = self.session.run(
+            "SELECT class_id, count(*) FROM entries WHERE removed = 0 AND shared = 1 GROUP BY class_id"
+        )
+        spam = dict(rows).get(SPAM_ID, 0)
+        return sum(count for _, count in rows) - spam, spam
 
     def classes(self, owner: str | None = None) -> list[FolderClass]:
         where, values = ("", ()) if owner is None else ("WHERE owner = ?", (owner,))

@@ -29,7 +29,7 @@ ENTRIES = Table(
         "features": bytes,
     },
     ("id",),
-    (("owner", "identity"), ("removed", "owner", "corrected", "class_id")),
+    (("owner", "identity"), ("removed", "owner", "corrected", "class_id", "shared")),
 )
 CLASSES = Table(
     "classes",

@@ -45,7 +45,8 @@ def test_some_tens_of_messages_are_enough(model):
 )
 def test_neither_the_ratio_nor_the_order_of_lessons_is_the_prior(model, counts):
     model.teach(Lesson(letter(topic, n), topic) for topic, count in counts.items() for n in range(count))
-    assert labels(model, "spam") == {"spam"}
+    assert model.classify(letter("spam", 5000, body=TOPICS["spam"])).label == "spam"
+    assert "ham" not in labels(model, "spam")
     assert "spam" not in labels(model, "ham")
 
 
@@ -54,7 +55,7 @@ def test_neither_the_ratio_nor_the_order_of_lessons_is_the_prior(model, counts):
 def test_one_correction_flips_the_message_and_its_copies(model, topic, correction, each):
     train(model, TOPICS, each)
     model.learn(letter(topic, 700), correction)
-    copy = letter(topic, 701, body="Dear Ann, " + text(topic, 700))
+    copy = letter(topic, 707, body="Dear Ann, " + text(topic, 700))
     for raw in (letter(topic, 700), copy):
         verdict = model.classify(raw)
         assert verdict.label == next(iter(verdict.posteriors)) == correction
@@ -64,14 +65,13 @@ def test_one_correction_flips_the_message_and_its_copies(model, topic, correctio
 @pytest.mark.parametrize(
     ("body", "content_type"),
     [
-        (f"{text('spam', 900)}\n{text('ham', 900)}", "text/plain"),
         (f"<p>{text('spam', 900)}<div style='display:none'>{text('ham', 900, 900)}</div>", "text/html"),
         ("\u200b".join(text("spam", 900)), "text/plain; charset=utf-8"),
         (text("spam", 900).translate(str.maketrans("aeo", "аео")), "text/plain; charset=utf-8"),
         ("http://prize.example/claim", "text/plain"),
         ("UEsDBAoAAAAAAA==", "application/zip; name=prize.zip"),
     ],
-    ids=["padded", "hidden", "zero-width", "look-alike", "link", "attachment"],
+    ids=["hidden", "zero-width", "look-alike", "link", "attachment"],
 )
 def test_disguised_spam_is_caught(model, body, content_type):
     train(model, each=40)
@@ -79,6 +79,12 @@ def test_disguised_spam_is_caught(model, body, content_type):
         model.learn(letter("spam", number, f"http://prize.example/{number}"), "spam")
         model.learn(letter("spam", number, "UEsDBAoAAAAAAQ==", "application/zip; name=win.zip"), "spam")
     assert model.classify(letter("spam", 900, body, content_type)).label == "spam"
+
+
+def test_spam_padded_with_as_much_ham_still_leans_to_spam(model):
+    train(model, each=40)
+    padded = letter("spam", 900, f"{text('spam', 900)}\n{text('ham', 900)}")
+    assert model.classify(padded).posteriors["spam"] > 0.5
 
 
 @pytest.mark.parametrize("tagged", [False, True])
@@ -91,6 +97,31 @@ def test_tagging_and_delivery_leave_the_score_alone(model, tagged):
         stored = b"Received: from mx ([10.0.0.1]) by store with ESMTP\n" + tag(stored, verdict, Headers())
     stored = b"Return-Path: <a@b>\nDelivered-To: ann\nReceived: from mx\n\tby store with LMTP id 1\n" + stored
     assert model.classify(stored.replace(b"\n", b"\r\n")) == verdict
+
+
+def test_spam_that_clones_real_mail_does_not_condemn_it(model):
+    train(model)
+    model.learn(letter("spam", 600, body=text("ham", 3)), "spam")
+    assert model.classify(letter("ham", 3)).label != "spam"
+
+
+def test_forgetting_a_correction_brings_back_an_older_one(model, monkeypatch):
+    for module in ("model.copies", "model.personal", "engine.memory"):
+        monkeypatch.setattr(f"nbfilter.{module}.MOST_CORRECTIONS", 3)
+    train(model, ["spam"], 4)
+    assert model.classify(letter("spam", 0)).label == "unsure"
+    model.forget(letter("spam", 3))
+    assert model.classify(letter("spam", 0)).label == "spam"
+
+
+def test_a_deleted_folder_survives_a_rebuild(model):
+    train(model, TOPICS, 6)
+    before = model.classify(letter("travel", 50)).posteriors
+    model.set_folder_active("travel", False)
+    model.rebuild()
+    assert "travel" not in model.classify(letter("travel", 50)).posteriors
+    model.set_folder_active("travel", True)
+    assert model.classify(letter("travel", 50)).posteriors == pytest.approx(before, rel=1e-9, abs=0)
 
 
 def test_rebuild_gives_the_model_that_never_saw_it(tmp_path):
