@@ -38,11 +38,12 @@ class Watch(Section, frozen=True):
 
 
 class Folders(Section, frozen=True):
-    """`[folders]`: every folder that is not named here is a class of its own."""
+    """`[folders]`: every folder that is not named here is a class of its own or, without `sort`, ham."""
 
     spam: tuple[str, ...] = ("Junk", "Spam")
     ham: tuple[str, ...] = ("INBOX", "Archive")
     ignore: tuple[str, ...] = ("Trash", "Drafts", "Sent")
+    sort: bool = True
 
     def __post_init__(self) -> None:
         roles: dict[str, str] = {}

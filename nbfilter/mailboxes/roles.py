@@ -35,6 +35,7 @@ _NEVER_A_CLASS = (
 class Roles:
     def __init__(self, folders: Folders) -> None:
         self._roles: dict[tuple[str, ...], str | None] = {_parts(n): None for n in _NEVER_A_CLASS.split("|")}
+        self._sort = folders.sort
         self._roles[(HAM,)] = HAM
         named = [(name, None) for name in folders.ignore] + [
             (name, role) for names, role in ((folders.ham, HAM), (folders.spam, SPAM)) for name in names
@@ -52,7 +53,7 @@ class Roles:
         for depth in range(len(parts), 0, -1):
             if parts[:depth] in self._roles:
                 return self._roles[parts[:depth]]
-        return Folder(name)
+        return Folder(name) if self._sort else HAM
 
 
 def _parts(name: str) -> tuple[str, ...]:

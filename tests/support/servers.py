@@ -1,0 +1,28 @@
+"""What the tests of real servers need from the machine."""
+
+import os
+import shutil
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+
+def require(program, root=False):
+    """The program's path. Without it the test is skipped, or fails if NBFILTER_REQUIRE_SERVERS=1.
+
+    Call it in a fixture or a test, not at import.
+    """
+    path = shutil.which(program) or shutil.which(program, path="/usr/sbin:/usr/local/sbin")
+    if path and (os.getuid() == 0 or not root):
+        return path
+    reason = f"{program} must be started by root" if path else f"{program} is not installed"
+    give_up = pytest.fail if os.environ.get("NBFILTER_REQUIRE_SERVERS") == "1" else pytest.skip
+    return give_up(reason)
+
+
+def free_ports(count):
+    """Distinct loopback ports, for a server that cannot be given port 0."""
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in held]
