@@ -93,7 +93,7 @@ def test_an_empty_message_is_reported_and_the_rest_are_measured(tmp_path):
     [
         ("index --freeze 4", "--freeze 4 leaves nothing"),
         ("index --skip 9", "--skip 9 leaves nothing"),
-        ("index --smoothing nan", "above 0"),
+        ("index --smoothing nan", "from 1e-9"),
         ("index --html gone/report.html", "no such folder"),
         ("index --html ham0", "will not replace"),
         ("index .", "given alone"),
@@ -106,3 +106,16 @@ def test_bad_input_is_refused_with_its_cause(tmp_path, monkeypatch, arguments, c
     result = evaluate(*arguments.split())
     assert result.exit_code and not result.stdout
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize(("options", "week"), [((), 200), (("--week", 0), 0)])
+def test_the_report_says_that_a_user_was_played(tmp_path, options, week):
+    result = evaluate(write_index(tmp_path, each=3), "--as-user", *options)
+    assert f"is a hint {week} messages after" in result.stdout
+
+
+@pytest.mark.parametrize("options", [("--as-user", "--mistakes-only"), ("--week", 5)])
+def test_options_that_contradict_are_refused(tmp_path, options):
+    result = evaluate(write_index(tmp_path, each=1), *options)
+    assert result.exit_code == 2
+    assert "--as-user" in result.stderr
