@@ -10,24 +10,30 @@ HAM_ID = 0
 SPAM_ID = 1
 NOBODY = ""
 
+# (entry or class, amount)
+Moves = tuple[tuple[int, int], ...]
+
 
 class Steps(Struct, array_like=True):
     """What one lesson added to the learned corrections. Whole numbers, so that they cancel exactly."""
 
     # In the shared spam model: (entry, amount) for it and those it revisited, and its calibration step.
-    shared: tuple[tuple[int, int], ...] = ()
+    shared: Moves = ()
     calibration: tuple[int, ...] = ()
+    # The same in its owner's private spam model.
+    private: Moves = ()
     # In its owner's folder model: (class, amount), each group's scale, and its steps in the calibration.
-    folders: tuple[tuple[int, int], ...] = ()
+    folders: Moves = ()
     scales: tuple[int, ...] = ()
     mixing: tuple[int, ...] = ()
     reliability: tuple[int, ...] = ()
-    # Its amount in its owner's private spam model.
-    private: int = 0
 
 
 class Entry(NamedTuple):
-    """Never changed once written. A relabel removes one entry and adds another under the same number."""
+    """Never changed once written. A relabel removes one entry and adds another under the same number.
+
+    `shared` and `private` say which spam models hold it, and `corrected` that it went against the verdict.
+    """
 
     id: int
     owner: str
@@ -35,6 +41,7 @@ class Entry(NamedTuple):
     class_id: int
     hint: bool
     shared: bool
+    private: bool
     corrected: bool
     learned_at: float
     sent_at: int

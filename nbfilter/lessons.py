@@ -41,8 +41,14 @@ class Outcome(StrEnum):
 
 
 class Receipt(NamedTuple):
-    """What one lesson did. `was` and `now` are the message's class in the ledger, before and after."""
+    """What one lesson did. `was` and `now` are the message's class in the ledger, before and after.
+
+    When measured, `verdict` is the label that it had, and `before` and `after` are the probability of `now`.
+    """
 
     outcome: Outcome
     was: str | None
     now: str | None
+    verdict: str | None = None
+    before: float | None = None
+    after: float | None = None

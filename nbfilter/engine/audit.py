@@ -8,12 +8,12 @@ import numpy as np
 from nbfilter.engine.checkpoints import totals_of
 from nbfilter.engine.classes import FIXED_NAMES
 from nbfilter.engine.memory import Memory
-from nbfilter.model.spam import SpamModel, place
+from nbfilter.model.spam import SharedSpam, place
 from nbfilter.store.ledger import Ledger
 
 
-def recount(ledger: Ledger) -> SpamModel:
-    model = SpamModel()
+def recount(ledger: Ledger) -> SharedSpam:
+    model = SharedSpam()
     recall = lru_cache(maxsize=1024)(lambda entry_id: place(ledger.features(entry_id)))
     for entry in ledger.live():
         if entry.shared:
@@ -24,7 +24,7 @@ def recount(ledger: Ledger) -> SpamModel:
 def mismatches(ledger: Ledger) -> list[str]:
     faults = []
     saved, counted = Memory(ledger, shared_classes=False).spam, recount(ledger)
-    if wrong := np.count_nonzero((saved.table != counted.table).any(axis=1)):
+    if wrong := np.count_nonzero((saved.table.cells != counted.table.cells).any(axis=1)):
         faults.append(f"the saved counts differ from the ledger's in {wrong} slots")
     if totals_of(saved) != totals_of(counted):
         faults.append("the saved totals differ from the ledger's")

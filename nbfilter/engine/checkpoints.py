@@ -6,7 +6,8 @@ import msgspec
 import numpy as np
 
 from nbfilter.errors import StoreError
-from nbfilter.model.spam import SLOTS, SpamModel
+from nbfilter.model.spam import SharedSpam
+from nbfilter.model.tables import SLOTS
 from nbfilter.store.ledger import Ledger
 from nbfilter.store.packing import Packer
 
@@ -21,15 +22,15 @@ class _Totals(msgspec.Struct, array_like=True):
     calibration: list[int]
 
 
-def totals_of(model: SpamModel) -> _Totals:
-    return _Totals(model.features, model.members, model.supports, model.amounts, model.calibration.sums)
+def totals_of(model: SharedSpam) -> _Totals:
+    return _Totals(model.own_features, model.members, model.supports, model.amounts, model.calibration.sums)
 
 
-def chunks_of(model: SpamModel, packer: Packer) -> Iterator[bytes]:
+def chunks_of(model: SharedSpam, packer: Packer) -> Iterator[bytes]:
     """The totals, then the table: for each run of slots, a bitmap of the cells in use and their values."""
     yield msgspec.msgpack.encode(totals_of(model))
     for start in range(0, SLOTS, _CHUNK_SLOTS):
-        cells = model.table[start : start + _CHUNK_SLOTS].reshape(-1)
+        cells = model.table.cells[start : start + _CHUNK_SLOTS].reshape(-1)
         used = cells != 0
         values = cells.compress(used)
         yield packer.pack(np.packbits(used).view("<u4"))
@@ -37,8 +38,8 @@ def chunks_of(model: SpamModel, packer: Packer) -> Iterator[bytes]:
         yield packer.pack(((values << 1) ^ (values >> 31)).view(np.uint32))
 
 
-def restore(ledger: Ledger) -> SpamModel:
-    model = SpamModel()
+def restore(ledger: Ledger) -> SharedSpam:
+    model = SharedSpam()
     chunks = ledger.chunks()
     if not chunks:
         return model
@@ -49,10 +50,11 @@ def restore(ledger: Ledger) -> SpamModel:
         ):
             used = np.flatnonzero(np.unpackbits(ledger.packer.unpack(bitmap).view(np.uint8)).view(np.bool_))
             folded = ledger.packer.unpack(packed)
-            cells = model.table[start : start + _CHUNK_SLOTS].reshape(-1)
+            cells = model.table.cells[start : start + _CHUNK_SLOTS].reshape(-1)
             cells[used] = (folded >> 1).view(np.int32) ^ -(folded & 1).view(np.int32)
     except (msgspec.DecodeError, ValueError, TypeError, StoreError) as error:
         raise StoreError("the database's saved counts are damaged; run `nbfilter db rebuild`") from error
-    model.features, model.members, model.supports = totals.features, totals.members, totals.supports
+    model.own_features, model.members, model.supports = totals.features, totals.members, totals.supports
+    model.own_messages = [len(side) for side in model.members]
     model.amounts, model.calibration.sums = totals.amounts, totals.calibration
     return model

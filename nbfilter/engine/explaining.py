@@ -11,7 +11,7 @@ from nbfilter.engine.judging import COPY, PLAIN, Judgement, folder_weights, plai
 from nbfilter.explanation import Clue, Explanation, Question
 from nbfilter.lessons import Reading
 from nbfilter.model.folders import FolderModel, Opinion, Opinions
-from nbfilter.model.spam import SpamModel
+from nbfilter.model.spam import SharedSpam
 from nbfilter.tokens.naming import Name
 from nbfilter.verdict import HAM, SPAM
 
@@ -27,7 +27,7 @@ _OPINIONS = {
 
 
 def explain(
-    model: SpamModel,
+    model: SharedSpam,
     folders: FolderModel | None,
     judgement: Judgement,
     reading: Reading,
@@ -40,14 +40,14 @@ def explain(
     return Explanation(judgement.verdict, questions)
 
 
-def _spam_question(model: SpamModel, judgement: Judgement, names: list[Name], settings: Model) -> Question:
+def _spam_question(model: SharedSpam, judgement: Judgement, names: list[Name], settings: Model) -> Question:
     if settings.kind in PLAIN:
         slots, first = np.unique(judgement.placed.slots, return_index=True)
         priors, added = plain_terms(model.counts(slots), settings)
         prior, weights, names = priors[1] - priors[0], added[:, 1] - added[:, 0], [names[at] for at in first]
     else:
-        prior, bayes_unit, linear_unit = spam_weights(model, settings)
-        bayes, linear = model.contributions(judgement.placed)
+        prior, bayes_unit, linear_unit = spam_weights(judgement.model, settings)
+        bayes, linear = judgement.model.contributions(judgement.placed)
         weights = bayes_unit * bayes + linear_unit * linear
     clues = list(zip(names, weights.tolist(), strict=True))
     return _question(

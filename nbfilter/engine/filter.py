@@ -68,6 +68,10 @@ class Filter:
     def read(self, raw: bytes) -> Reading:
         return self._reader.read(raw)
 
+    def skim(self, raw: bytes) -> Reading:
+        """A Reading to classify for several users. It has no identity, so it cannot be learned."""
+        return self._reader.skim(raw)
+
     def classify(self, message: bytes | Reading, user: str | None = None) -> Verdict:
         """It sees everything that any process learned before the call."""
         return self._classify(message, self._owner(user))
@@ -92,8 +96,8 @@ class Filter:
     def forget(self, message: bytes | Reading, user: str | None = None) -> Receipt:
         return self.teach([Lesson(message, None, user)])[0]
 
-    def teach(self, lessons: Iterable[Lesson]) -> list[Receipt]:
-        """All of the lessons, durably, or none of them."""
+    def teach(self, lessons: Iterable[Lesson], measure: bool = False) -> list[Receipt]:
+        """All of the lessons, durably, or none of them. To `measure` is to score each before and after."""
         prepared = [
             (
                 self._reading(message),
@@ -106,7 +110,13 @@ class Filter:
         if not prepared:
             return []
         with self._teacher() as teacher:
-            return [teacher.teach(*lesson) for lesson in prepared]
+            teach = teacher.measured if measure else teacher.teach
+            return [teach(*lesson) for lesson in prepared]
+
+    def undo(self, user: str | None, since: float) -> list[Receipt]:
+        """Take back what a user has taught since a time, in seconds from 1970, restoring earlier labels."""
+        with self._teacher() as teacher:
+            return teacher.undo(self._owner(user), since)
 
     def label_of(self, message: bytes | Reading, user: str | None = None) -> str | None:
         """The class that the ledger holds for this message."""
@@ -158,7 +168,10 @@ class Filter:
         return self.user(user) if user else NOBODY
 
     def _reading(self, message: bytes | Reading) -> Reading:
-        return message if isinstance(message, Reading) else self._reader.read(message)
+        reading = message if isinstance(message, Reading) else self._reader.read(message)
+        if not reading.identity:
+            raise InputError("a skimmed message has no identity; use read")
+        return reading
 
     def _classify(self, message: bytes | Reading, owner: str | None) -> Verdict:
         reading = message if isinstance(message, Reading) else self._reader.skim(message)

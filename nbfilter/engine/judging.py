@@ -12,7 +12,7 @@ from nbfilter.lessons import Reading
 from nbfilter.model import plain
 from nbfilter.model.folders import LINEAR_SHARPNESS, FolderModel, Opinion, Opinions
 from nbfilter.model.personal import Personal
-from nbfilter.model.spam import Evidence, Placed, SpamModel, place
+from nbfilter.model.spam import Evidence, Placed, SharedSpam, SpamModel, place
 from nbfilter.model.weighting import Floats, log_odds_of, logistic
 from nbfilter.verdict import HAM, SPAM, UNSURE, Verdict
 
@@ -30,6 +30,7 @@ class Judgement(NamedTuple):
     """
 
     verdict: Verdict
+    model: SpamModel
     placed: Placed
     evidence: Evidence
     shifts: list[tuple[str, float]]
@@ -39,13 +40,14 @@ class Judgement(NamedTuple):
 
 def judge(memory: Memory, personal: Personal | None, reading: Reading, settings: Model) -> Judgement:
     placed = place(reading.features)
-    evidence = memory.spam.evidence(placed)
+    model = personal.spam if personal and any(personal.spam.members) else memory.spam
+    evidence = model.evidence(placed)
     folders = personal.folders if personal and personal.folders.has_folders() else None
     copy_of = None if settings.kind in PLAIN else _copy_of(memory, personal, reading)
 
-    log_odds = _spam_log_odds(memory.spam, placed, evidence, settings)
+    log_odds = _spam_log_odds(memory.spam, model, placed, evidence, settings)
     shifts = []
-    if folders and not memory.spam.members[True]:
+    if folders and not model.messages[True]:
         # Laplace's rule of succession bounds the chance.
         shifts.append(("no spam has been seen", -math.log(folders.messages.sum() + 1)))
     log_odds += sum(by for _, by in shifts)
@@ -55,7 +57,7 @@ def judge(memory: Memory, personal: Personal | None, reading: Reading, settings:
     spam, not_spam = logistic(log_odds), logistic(-log_odds)
 
     opinions, choice = None, None
-    is_ready = memory.spam.is_ready() or copy_of is not None
+    is_ready = model.is_ready() or copy_of is not None
     knows_ham = is_ready
     posteriors = {HAM: not_spam, SPAM: spam}
     if folders:
@@ -80,7 +82,7 @@ def judge(memory: Memory, personal: Personal | None, reading: Reading, settings:
         label = choice.name if choice else HAM
     ranked = dict(sorted(posteriors.items(), key=lambda item: -item[1]))
     verdict = Verdict(label, ranked, choice.folder if choice else None)
-    return Judgement(verdict, placed, evidence, shifts, opinions, copy_of)
+    return Judgement(verdict, model, placed, evidence, shifts, opinions, copy_of)
 
 
 def spam_weights(model: SpamModel, settings: Model) -> tuple[float, float, float]:
@@ -113,9 +115,11 @@ def _shift_for_a_copy(log_odds: float, is_spam: bool, settings: Model) -> float:
     return sign * max(0.0, wanted - own)
 
 
-def _spam_log_odds(model: SpamModel, placed: Placed, evidence: Evidence, settings: Model) -> float:
+def _spam_log_odds(
+    shared: SharedSpam, model: SpamModel, placed: Placed, evidence: Evidence, settings: Model
+) -> float:
     if settings.kind in PLAIN:
-        priors, added = plain_terms(model.counts(np.unique(placed.slots)), settings)
+        priors, added = plain_terms(shared.counts(np.unique(placed.slots)), settings)
         ham, spam = priors + added.sum(axis=0)
         return float(spam - ham)
     prior, bayes, linear = spam_weights(model, settings)

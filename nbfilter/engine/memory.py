@@ -12,12 +12,12 @@ from nbfilter.entry import NOBODY, SPAM_ID, Entry
 from nbfilter.model.copies import MOST_CORRECTIONS
 from nbfilter.model.folders import FolderModel
 from nbfilter.model.personal import Corrections, Personal
-from nbfilter.model.spam import Placed, SpamModel, place
+from nbfilter.model.spam import Placed, PrivateSpam, SharedSpam, place
 from nbfilter.store.ledger import Ledger
 
 # Past this many changes, reading the checkpoint is quicker than replaying them.
 _LONGEST_REPLAY = 2000
-_PERSONAL_BYTES = 256 * 1024 * 1024
+_PERSONAL_BYTES = 192 * 1024 * 1024
 _MOST_RECALLED = 512
 
 
@@ -27,7 +27,7 @@ class Memory:
         self._personal: OrderedDict[str, Personal] = OrderedDict()
         self._recalled: OrderedDict[int, Placed] = OrderedDict()
         self._gapped: set[str] = set()
-        self.spam: SpamModel
+        self.spam: SharedSpam
         self.common: Corrections
         self.head: int
         self._restart(ledger)
@@ -55,9 +55,11 @@ class Memory:
 
     def apply(self, ledger: Ledger, entry: Entry, added: bool) -> None:
         self._apply_shared(ledger, entry, added)
-        self.apply_personal(entry, added)
+        if entry.private and entry.owner in self._personal:
+            self._personal[entry.owner].spam.apply(entry, added, partial(self.recall, ledger))
+        self.apply_corrections_and_folders(entry, added)
 
-    def apply_personal(self, entry: Entry, added: bool) -> None:
+    def apply_corrections_and_folders(self, entry: Entry, added: bool) -> None:
         if entry.owner == NOBODY:
             self.common.apply(entry, added)
         for owner in self._readers_of(entry.owner):
@@ -121,7 +123,10 @@ class Memory:
             for teacher in teachers:
                 for entry in ledger.live("owner = ? AND class_id <> ?", (teacher, SPAM_ID)):
                     folders.apply(entry, True)
-        personal = Personal(folders, Corrections() if owner == NOBODY else _corrections(ledger, owner))
+        spam = PrivateSpam(self.spam)
+        for entry in ledger.live("owner = ? AND private = 1", (owner,)):
+            spam.apply(entry, True, partial(self.recall, ledger))
+        personal = Personal(spam, folders, Corrections() if owner == NOBODY else _corrections(ledger, owner))
         held = sum(other.nbytes for other in self._personal.values()) + personal.nbytes
         while self._personal and held > _PERSONAL_BYTES:
             held -= self._personal.popitem(last=False)[1].nbytes

@@ -5,11 +5,12 @@ from functools import partial
 
 from nbfilter.config.model import Model
 from nbfilter.engine import classes
-from nbfilter.engine.judging import judge
+from nbfilter.engine.judging import Judgement, judge
 from nbfilter.engine.memory import Memory
 from nbfilter.entry import NOBODY, SPAM_ID, Entry, FolderClass, Steps
 from nbfilter.lessons import Folder, Outcome, Reading, Receipt
-from nbfilter.model.margin import Example, train
+from nbfilter.model.margin import Example
+from nbfilter.model.sharing import SpamLearner
 from nbfilter.store.ledger import Ledger
 from nbfilter.tokens.tokeniser import VERSION
 
@@ -29,10 +30,10 @@ class Teacher:
         class_id = None if label is None else self._class_for(label, owner)
         if old and old.class_id == class_id and old.hint == hint:
             return Receipt(Outcome.UNCHANGED, was, was)
-        self.memory.head += 1
         if old:
-            self.ledger.remove(old, self.memory.head)
-            self.memory.apply(self.ledger, old, added=False)
+            self._remove(old)
+        else:
+            self.memory.head += 1
         if class_id is None:
             return Receipt(Outcome.FORGOTTEN, was, None)
         now = self.name_of(owner, class_id)
@@ -67,28 +68,64 @@ class Teacher:
         entry = self._learned(old.id, reading, old.class_id, old.owner, old.hint)
         self.ledger.add(entry._replace(learned_at=old.learned_at, tokeniser=old.tokeniser))
 
+    def measured(self, reading: Reading, label: str | Folder | None, owner: str, hint: bool) -> Receipt:
+        before = self._judge(reading, owner).verdict
+        receipt = self.teach(reading, label, owner, hint)
+        if receipt.outcome == Outcome.UNCHANGED or receipt.now is None:
+            return receipt
+        after = self._judge(reading, owner).verdict
+        chances = (verdict.posteriors.get(receipt.now, 0.0) for verdict in (before, after))
+        return Receipt(*receipt[:3], before.label, *chances)
+
+    def undo(self, owner: str, since: float) -> list[Receipt]:
+        """Each message gets back the label that it had at that time, or none."""
+        receipts = []
+        for entry in list(self.ledger.live("owner = ? AND learned_at >= ?", (owner, since)))[::-1]:
+            earlier = self.ledger.label_before(entry, since)
+            self._remove(entry)
+            was = self.name_of(owner, entry.class_id)
+            if earlier is None:
+                receipts.append(Receipt(Outcome.FORGOTTEN, was, None))
+                continue
+            class_id, hint = earlier
+            reading = Reading(entry.identity, entry.features, entry.sent_at)
+            restored = self._learned(self.memory.head, reading, class_id, owner, hint)
+            # It is dated before the undone time, so that undoing again finds nothing to do.
+            self.ledger.add(restored._replace(learned_at=since - 0.001, tokeniser=entry.tokeniser))
+            receipts.append(Receipt(Outcome.RELABELLED, was, self.name_of(owner, class_id)))
+        return receipts
+
+    def _remove(self, entry: Entry) -> None:
+        self.memory.head += 1
+        self.ledger.remove(entry, self.memory.head)
+        self.memory.apply(self.ledger, entry, added=False)
+
+    def _judge(self, reading: Reading, owner: str) -> Judgement:
+        return judge(self.memory, self.memory.personal(self.ledger, owner), reading, self._settings)
+
     def _learned(self, entry_id: int, reading: Reading, class_id: int, owner: str, hint: bool) -> Entry:
         """The entry for a lesson, which memory has now taken in."""
         memory, is_spam = self.memory, class_id == SPAM_ID
         personal = memory.personal(self.ledger, owner)
-        judgement = judge(memory, personal, reading, self._settings)
+        judgement = self._judge(reading, owner)
         foreseen = judgement.verdict.label == self.name_of(owner, class_id)
+        example = Example(entry_id, reading.identity, is_spam, judgement.placed, judgement.evidence, foreseen)
         steps = Steps()
-        shared = owner == NOBODY or not hint
-        if shared:
-            example = Example(
-                entry_id, reading.identity, is_spam, judgement.placed, judgement.evidence, foreseen
-            )
-            recall = partial(memory.recall, self.ledger)
-            steps = train(memory.spam, example, recall, with_counts=self._settings.kind != "linear")
-            if steps.shared:
-                memory.remember(entry_id, judgement.placed)
+        learner = SpamLearner(
+            memory.spam, partial(memory.recall, self.ledger), self._settings.kind != "linear"
+        )
+        if owner == NOBODY:
+            learner.for_everyone(example, steps)
+            shared, private = True, False
+        else:
+            shared, private = learner.for_user(personal.spam, example, hint, steps)
+        if steps.shared or steps.private:
+            memory.remember(entry_id, judgement.placed)
         if judgement.opinions and not is_spam:
             personal.folders.plan(judgement.opinions, class_id, foreseen, steps)
-        corrected = not (hint or foreseen)
-        lesson = (entry_id, owner, reading.identity, class_id, hint, shared, corrected)
+        lesson = (entry_id, owner, reading.identity, class_id, hint, shared, private, not (hint or foreseen))
         entry = Entry(*lesson, time.time(), reading.sent_at, VERSION, steps, reading.features)
-        memory.apply_personal(entry, added=True)
+        memory.apply_corrections_and_folders(entry, added=True)
         return entry
 
     def _classes_of(self, owner: str) -> list[FolderClass]:

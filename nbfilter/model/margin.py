@@ -4,11 +4,11 @@ It is dual coordinate ascent on a support vector machine's objective: one amount
 needs an amount also revisits a few earlier ones, of both sides in turn.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from nbfilter.entry import Steps
-from nbfilter.model.spam import AMOUNT, Evidence, Placed, SpamModel
+from nbfilter.entry import Moves
+from nbfilter.model.spam import AMOUNT, Evidence, Placed, Recall, SpamModel
 from nbfilter.model.weighting import logistic
 
 # The bound on an amount is what keeps one wrong label from doing much harm.
@@ -35,18 +35,29 @@ def shortfall(score: float, is_spam: bool, held: int = 0) -> int:
     return min(_MOST, max(0, wanted)) - held
 
 
-def train(model: SpamModel, example: Example, recall: Callable[[int], Placed], with_counts: bool) -> Steps:
-    """Changes the model just as applying an entry with these steps would."""
-    entry_id, _, is_spam, placed, (bayes, linear), foreseen = example
-    maturity = model.maturity()
-    score = maturity * (with_counts * bayes + linear) + model.balance()
-    surprise = is_spam - logistic(model.calibration.weights()[0] * score)
-    calibration = model.calibration.plan([_CALIBRATION_RATE * surprise * score], foreseen)
-    model.calibration.apply(calibration, 1)
-    model.count(entry_id, placed, is_spam, 1)
+def calibrate(model: SpamModel, example: Example, with_counts: bool) -> tuple[int, ...]:
+    """Take one step of logistic regression for the slope from score to log-odds."""
+    surprise = example.is_spam - chance_of_spam(model, example.evidence, with_counts)
+    score = model.maturity() * (with_counts * example.evidence.bayes + example.evidence.linear)
+    step = model.calibration.plan([_CALIBRATION_RATE * surprise * score], example.foreseen)
+    model.calibration.apply(step, 1)
+    return step
 
+
+def chance_of_spam(model: SpamModel, evidence: Evidence, with_counts: bool = True) -> float:
+    score = model.maturity() * (with_counts * evidence.bayes + evidence.linear) + model.balance()
+    return logistic(model.calibration.weights()[0] * score)
+
+
+def train(
+    model: SpamModel, example: Example, recall: Recall, with_counts: bool, counted: bool = True
+) -> Moves:
+    """Changes the model just as applying an entry with these moves would."""
+    entry_id, _, is_spam, placed, (bayes, linear), _ = example
+    share = with_counts * _BAYES_SHARE * model.maturity()
+    model.enter(entry_id, placed, is_spam, 1, counted)
     taken = []
-    if amount := shortfall(with_counts * _BAYES_SHARE * maturity * bayes + linear, is_spam):
+    if amount := shortfall(share * bayes + linear, is_spam):
         model.step(entry_id, placed, amount)
         taken.append((entry_id, amount))
     share = with_counts * _BAYES_SHARE * model.maturity()
@@ -56,7 +67,7 @@ def train(model: SpamModel, example: Example, recall: Callable[[int], Placed], w
         if amount := shortfall(share * bayes + linear, side, model.amounts.get(target, 0)):
             model.step(target, other, amount)
             taken.append((target, amount))
-    return Steps(shared=tuple(taken), calibration=calibration)
+    return tuple(taken)
 
 
 def _revisits(model: SpamModel, example: Example, is_hard: bool) -> Iterator[tuple[int, bool]]:

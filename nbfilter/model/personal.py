@@ -5,6 +5,7 @@ from typing import NamedTuple
 from nbfilter.entry import Entry
 from nbfilter.model.copies import MOST_CORRECTIONS, Copies
 from nbfilter.model.folders import FolderModel
+from nbfilter.model.spam import PrivateSpam
 
 
 class Corrections:
@@ -28,10 +29,11 @@ class Corrections:
 
 
 class Personal(NamedTuple):
+    spam: PrivateSpam
     folders: FolderModel
     corrections: Corrections
 
     @property
     def nbytes(self) -> int:
         # The fixed part bounds how many users who have taught nothing are held.
-        return 100_000 + self.folders.nbytes + self.corrections.nbytes
+        return 100_000 + self.spam.table.nbytes + self.folders.nbytes + self.corrections.nbytes

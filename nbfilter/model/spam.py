@@ -1,4 +1,6 @@
-"""Is it spam? Multinomial counts and a linear correction, shared by everyone, in one table of slots.
+"""Is it spam? Multinomial counts and a linear correction, in one table of slots.
+
+Everyone shares one model. A user's private model is that one with their own lessons added.
 
 All state is whole numbers and a sum over the ledger's entries, so taking an entry back is exact.
 """
@@ -6,24 +8,24 @@ All state is whole numbers and a sum over the ledger's entries, so taking an ent
 import math
 from bisect import bisect_left, insort
 from collections.abc import Callable
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfilter.entry import SPAM_ID, Entry
+from nbfilter.entry import SPAM_ID, Entry, Moves
 from nbfilter.features import Features, group_edges
 from nbfilter.model.mixture import Mixture
 from nbfilter.model.plain import Counts, Profile
+from nbfilter.model.tables import SLOTS, WEIGHT_COLUMN, DenseTable, SparseTable
 from nbfilter.model.weighting import Floats, by_group, unit_length
 
 # With fewer messages than this of spam, or of the rest, nothing is called spam.
 ENOUGH = 5
 
 # Saved counts and stored steps depend on every figure from here to the next comment.
-SLOTS = 1 << 21
 AMOUNT = 1024
-_WEIGHT_COLUMN = 2
 _VALUE = 4096
 _SCORE = AMOUNT * _VALUE * _VALUE
 _SIZE_PADDING = 12.0
@@ -65,23 +67,29 @@ def place(features: Features) -> Placed:
     return Placed(slots, sizes, values.astype(np.int32).repeat(sizes))
 
 
-class SpamModel:
-    """A slot holds a count for ham, one for spam, and a weight. Each pair of fields is (ham, spam) too."""
+Recall = Callable[[int], Placed]
 
-    def __init__(self) -> None:
-        self.table = np.zeros((SLOTS, 3), dtype=np.int32)
-        self._cells = self.table.reshape(-1)
-        self.features = [0, 0]
+
+class SpamModel:
+    """What the shared model and a private one have in common. Each pair of fields is (ham, spam)."""
+
+    def __init__(self, table: DenseTable | SparseTable, calibration: Mixture) -> None:
+        self._table = table
+        self.calibration = calibration
+        self.own_messages = [0, 0]
+        self.own_features = [0, 0]
         # Entries' numbers in order: all of them, and those with an amount in the correction.
         self.members: tuple[list[int], list[int]] = ([], [])
         self.supports: tuple[list[int], list[int]] = ([], [])
         self.amounts: dict[int, int] = {}
-        self.calibration = Mixture([_SLOPE], reach=[2.0])
-        self._profile: Profile | None = None
 
     @property
-    def messages(self) -> tuple[int, int]:
-        return len(self.members[0]), len(self.members[1])
+    def messages(self) -> list[int]:
+        return self.own_messages
+
+    @property
+    def features(self) -> list[int]:
+        return self.own_features
 
     def is_ready(self) -> bool:
         return min(self.messages) >= ENOUGH
@@ -112,30 +120,28 @@ class SpamModel:
         ratios, shares, weights = self._parts(placed, None)
         return ratios * shares, weights * placed.values / _SCORE
 
-    def counts(self, slots: NDArray[np.intp]) -> Counts:
-        """For the plain models, a row for each of these distinct slots."""
-        table = self.table[:, :_WEIGHT_COLUMN]
-        self._profile = self._profile or Profile(int(table.any(axis=1).sum()), list(table.T))
-        return Counts(table[slots].astype(np.intp), np.array(self.messages, dtype=np.float64), self._profile)
+    def holders(self, slots: NDArray[np.intp]) -> NDArray[np.int32]:
+        """How many learned messages hold each slot."""
+        rows = self._table.rows(slots)
+        return rows[:, 0] + rows[:, 1]
 
-    def apply(self, entry: Entry, placed: Placed, added: bool, recall: Callable[[int], Placed]) -> None:
+    def enter(self, entry_id: int, placed: Placed, is_spam: bool, sign: int, counted: bool = True) -> None:
+        _enter(self.members[is_spam], entry_id, sign > 0)
+        if counted:
+            self._table.count(placed.slots, is_spam, sign)
+            self.own_messages[is_spam] += sign
+            self.own_features[is_spam] += sign * len(placed.slots)
+
+    def _replay(
+        self, entry: Entry, moves: Moves, placed: Placed, sign: int, counted: bool, recall: Recall
+    ) -> None:
         """Removal takes back the steps that the entry caused, and those that later lessons took on it."""
-        sign = 1 if added else -1
-        if not added and entry.id in self.amounts:
+        if sign < 0 and entry.id in self.amounts:
             self.step(entry.id, placed, -self.amounts[entry.id])
-        self.count(entry.id, placed, entry.class_id == SPAM_ID, sign)
-        self.calibration.apply(entry.steps.calibration, sign)
-        for target, amount in entry.steps.shared:
+        self.enter(entry.id, placed, entry.class_id == SPAM_ID, sign, counted)
+        for target, amount in moves:
             if self._side_of(target) is not None:
                 self.step(target, placed if target == entry.id else recall(target), sign * amount)
-
-    def count(self, entry_id: int, placed: Placed, is_spam: bool, sign: int) -> None:
-        if self._profile:
-            self._profile.update(self.counts(np.unique(placed.slots)).rows, int(is_spam), sign)
-        # Two features of one message that share a slot count once.
-        self._cells[placed.slots * 3 + is_spam] += sign
-        self.features[is_spam] += sign * len(placed.slots)
-        _enter(self.members[is_spam], entry_id, sign > 0)
 
     def step(self, target: int, placed: Placed, amount: int) -> None:
         """An amount of AMOUNT moves the target's own score by 1 towards its class."""
@@ -145,8 +151,7 @@ class SpamModel:
             self.amounts[target] = held + amount
         if bool(held) != bool(held + amount):
             _enter(self.supports[is_spam], target, not held)
-        signed = amount if is_spam else -amount
-        np.add.at(self._cells, placed.slots * 3 + _WEIGHT_COLUMN, placed.values * signed)
+        self._table.shift(placed.slots, placed.values * (amount if is_spam else -amount))
 
     def _side_of(self, entry_id: int) -> bool | None:
         for is_spam in (False, True):
@@ -157,12 +162,12 @@ class SpamModel:
         return None
 
     def _parts(self, placed: Placed, counted_as: bool | None) -> tuple[Floats, Floats, Floats]:
-        found = self.table.take(placed.slots, axis=0).T.astype(np.float64, order="C")
-        counts = found[:_WEIGHT_COLUMN]
+        found = self._table.rows(placed.slots).T.astype(np.float64, order="C")
+        counts = found[:WEIGHT_COLUMN]
         if counted_as is not None:
             counts[int(counted_as)] -= 1
         # Counts are brought to nearly the smaller side's scale: the ratio of what was learned is no prior.
-        ham, spam = self.features[0] + 1000, self.features[1] + 1000
+        ham, spam = (total + 1000 for total in self.features)
         scale = min(ham, spam) ** 0.75 * max(ham, spam) ** 0.25
         counts[0] *= scale / ham
         counts[1] *= scale / spam
@@ -173,7 +178,51 @@ class SpamModel:
         # Unseen features, which are most of them in a young model, dilute the rest only in part.
         whole, known = float(shares @ placed.sizes), float(each @ (logs[0] + logs[1] > 0))
         each *= _BAYES_WEIGHT / (math.sqrt(whole * known) + 1e-9)
-        return logs[1] - logs[0], each, found[_WEIGHT_COLUMN]
+        return logs[1] - logs[0], each, found[WEIGHT_COLUMN]
+
+
+class SharedSpam(SpamModel):
+    def __init__(self) -> None:
+        self.table = DenseTable()
+        super().__init__(self.table, Mixture([_SLOPE], reach=[2.0]))
+        self._profile: Profile | None = None
+
+    def apply(self, entry: Entry, placed: Placed, added: bool, recall: Recall) -> None:
+        sign = 1 if added else -1
+        self._replay(entry, entry.steps.shared, placed, sign, True, recall)
+        self.calibration.apply(entry.steps.calibration, sign)
+
+    def enter(self, entry_id: int, placed: Placed, is_spam: bool, sign: int, counted: bool = True) -> None:
+        if self._profile:
+            self._profile.update(self.counts(np.unique(placed.slots)).rows, int(is_spam), sign)
+        super().enter(entry_id, placed, is_spam, sign, counted)
+
+    def counts(self, slots: NDArray[np.intp]) -> Counts:
+        """For the plain models, a row for each of these distinct slots."""
+        table = self.table.cells[:, :WEIGHT_COLUMN]
+        self._profile = self._profile or Profile(int(table.any(axis=1).sum()), list(table.T))
+        return Counts(table[slots].astype(np.intp), np.array(self.messages, dtype=np.float64), self._profile)
+
+
+class PrivateSpam(SpamModel):
+    """An entry that is shared as well is counted there, and adds only to the correction here."""
+
+    def __init__(self, shared: SharedSpam) -> None:
+        self.table = SparseTable(shared.table)
+        super().__init__(self.table, shared.calibration)
+        self._shared = shared
+
+    @property
+    def messages(self) -> list[int]:
+        return list(map(add, self._shared.messages, self.own_messages))
+
+    @property
+    def features(self) -> list[int]:
+        return list(map(add, self._shared.features, self.own_features))
+
+    def apply(self, entry: Entry, added: bool, recall: Recall) -> None:
+        sign = 1 if added else -1
+        self._replay(entry, entry.steps.private, place(entry.features), sign, not entry.shared, recall)
 
 
 def _enter(ordered: list[int], entry_id: int, present: bool) -> None:

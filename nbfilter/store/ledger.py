@@ -35,11 +35,11 @@ class Ledger:
         self.session.run("UPDATE state SET head = ?, checkpoint = ?, horizon = ?", state)
 
     def add(self, entry: Entry) -> None:
-        flags = (int(entry.hint), int(entry.shared), int(entry.corrected))
+        flags = (int(entry.hint), int(entry.shared), int(entry.private), int(entry.corrected))
         blobs = (msgspec.msgpack.encode(entry.steps), self.packer.pack_features(entry.features))
         self.session.run(
-            f"INSERT INTO entries ({_ENTRY}, removed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
-            (*entry[:4], *flags, *entry[7:10], *blobs),
+            f"INSERT INTO entries ({_ENTRY}, removed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+            (*entry[:4], *flags, *entry[8:11], *blobs),
         )
 
     def remove(self, entry: Entry, change: int) -> None:
@@ -52,6 +52,20 @@ class Ledger:
             (owner, identity),
         )
         return self._entry(rows[0]) if rows else None
+
+    def label_before(self, entry: Entry, moment: float) -> tuple[int, bool] | None:
+        """The class and hint flag that the message had at that time, if it has had a label ever since."""
+        rows = self.session.run(
+            "SELECT removed, id, learned_at, class_id, hint FROM entries WHERE owner = ? AND identity = ?",
+            (entry.owner, entry.identity),
+        )
+        replaced_by = {row[0]: row[1:] for row in rows}
+        entry_id = entry.id
+        while entry_id in replaced_by:
+            entry_id, learned_at, class_id, hint = replaced_by[entry_id]
+            if learned_at < moment:
+                return class_id, bool(hint)
+        return None
 
     def features(self, entry_id: int) -> Features:
         rows = self.session.run("SELECT features FROM entries WHERE id = ?", (entry_id,))
@@ -161,17 +175,15 @@ class Ledger:
             yield from (self._entry(rows[entry_id]) for entry_id in page)
 
     def _entry(self, row: Row) -> Entry:
-        entry_id, owner, identity, class_id, hint, shared, corrected, learned_at, sent_at, tokeniser = row[
-            :10
-        ]
+        entry_id, owner, identity, class_id, hint, shared, private, corrected, learned_at, sent_at = row[:10]
         try:
-            steps = msgspec.msgpack.decode(row[10], type=Steps)
+            steps = msgspec.msgpack.decode(row[11], type=Steps)
         except (msgspec.DecodeError, TypeError) as error:
             raise StoreError(
                 f"the database is damaged at ledger entry {entry_id}; restore a backup"
             ) from error
-        features = self.packer.unpack_features(row[11])
-        flags = (bool(hint), bool(shared), bool(corrected))
+        features = self.packer.unpack_features(row[12])
+        flags = (bool(hint), bool(shared), bool(private), bool(corrected))
         return Entry(
-            entry_id, owner, identity, class_id, *flags, learned_at, sent_at, tokeniser, steps, features
+            entry_id, owner, identity, class_id, *flags, learned_at, sent_at, row[10], steps, features
         )

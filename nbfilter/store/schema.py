@@ -20,6 +20,7 @@ ENTRIES = Table(
         "class_id": int,
         "hint": int,
         "shared": int,
+        "private": int,
         "corrected": int,
         "learned_at": float,
         "sent_at": int,
@@ -29,7 +30,7 @@ ENTRIES = Table(
         "features": bytes,
     },
     ("id",),
-    (("owner", "identity"), ("removed", "owner", "corrected", "class_id", "shared")),
+    (("owner", "identity"), ("removed", "owner", "corrected", "private", "class_id", "shared")),
 )
 CLASSES = Table(
     "classes",

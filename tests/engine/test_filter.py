@@ -50,10 +50,10 @@ def test_relabel_and_forget_are_exact(model, user):
     train(model, TOPICS, 10, user)
     before = answers(model, user)
     raw = letter("ham", 77)
-    assert model.learn(raw, "spam", user) == (Outcome.LEARNED, None, "spam")
+    assert model.learn(raw, "spam", user)[:3] == (Outcome.LEARNED, None, "spam")
     assert answers(model, user) != before
-    assert model.learn(raw, "travel", user) == (Outcome.RELABELLED, "spam", "travel")
-    assert model.forget(raw, user) == (Outcome.FORGOTTEN, "travel", None)
+    assert model.learn(raw, "travel", user)[:3] == (Outcome.RELABELLED, "spam", "travel")
+    assert model.forget(raw, user)[:3] == (Outcome.FORGOTTEN, "travel", None)
     assert model.forget(raw, user).outcome == Outcome.UNCHANGED
     assert_same(answers(model, user), before)
 
@@ -74,9 +74,11 @@ def test_a_failed_relabel_leaves_the_old_label(model, monkeypatch):
 
 def test_a_hint_never_replaces_a_label(model):
     model.learn(letter("ham"), "ham", "ann")
-    assert model.teach([Lesson(letter("ham"), "spam", "ann", hint=True)]) == [
-        (Outcome.UNCHANGED, "ham", "ham")
-    ]
+    assert model.teach([Lesson(letter("ham"), "spam", "ann", hint=True)])[0][:3] == (
+        Outcome.UNCHANGED,
+        "ham",
+        "ham",
+    )
 
 
 @pytest.mark.parametrize("label", ["", " ", "unsure", "Unscored", "a\nb", None])
