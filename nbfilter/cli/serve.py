@@ -26,6 +26,6 @@ def command(invocation: Invocation) -> None:
         lines = [f"Database   {supervisor.location}"]
         for listen, address in zip(config.listen, supervisor.addresses(), strict=True):
             lines.append(f"Listening  {listen.protocol} on {address}, next hop {listen.next_hop}")
-        lines += [f"Watching   {watch.maildir}" for watch in config.watch]
+        lines += [f"Watching   {watch.maildir or watch.imap}" for watch in config.watch]
         click.echo("\n".join(map(printable, [*lines, "Ready. Stop with Ctrl-C."])))
         supervisor.run()

@@ -4,7 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from nbfilter.config.section import Section
+from msgspec.structs import replace
+
+from nbfilter.config.imap import ImapServer
+from nbfilter.config.section import Seconds, Section
 
 PLACEHOLDER = re.compile(r"\{(user|local|domain)\}")
 
@@ -18,13 +21,24 @@ def check_template(template: str) -> None:
 
 
 class Watch(Section, frozen=True):
-    """`[[watch]]`: one Maildir or, with placeholders, one for each user."""
+    """`[[watch]]`: one Maildir or, with placeholders, one for each user; or one IMAP account."""
 
-    maildir: str
+    maildir: str = ""
     user: str | None = None
+    imap: str = ""
+    login: str | None = None
+    password_file: str | None = None
+    password_command: tuple[str, ...] = ()
+    ca_file: str | None = None
+    poll_seconds: Seconds = 30
 
     def __post_init__(self) -> None:
-        check_template(self.maildir)
+        if self.imap:
+            self._check_account()
+        elif self.login or self.password_file or self.password_command or self.ca_file:
+            raise ValueError("login, password_file, password_command and ca_file go with imap")
+        else:
+            check_template(self.maildir)
         names = set(PLACEHOLDER.findall(self.maildir))
         if names and self.user is not None:
             raise ValueError("user goes with a plain path: remove it, or the placeholders in maildir")
@@ -33,8 +47,18 @@ class Watch(Section, frozen=True):
         if self.user == "":
             raise ValueError("user must not be empty: leave it out to teach the shared model")
 
+    def _check_account(self) -> None:
+        ImapServer.parse(self.imap)
+        if self.maildir:
+            raise ValueError("maildir and imap each need a [[watch]] of their own")
+        if not (name := self.login or self.user) or not name.isprintable():
+            raise ValueError("imap needs the account's name, as user or login")
+        if bool(self.password_file) == bool(self.password_command):
+            raise ValueError("imap needs one of password_file and password_command")
+
     def resolved(self, base: Path) -> "Watch":
-        return Watch(str(base / os.path.expanduser(self.maildir)), self.user)
+        paths = {"maildir": self.maildir, "password_file": self.password_file, "ca_file": self.ca_file}
+        return replace(self, **{key: str(base / os.path.expanduser(p)) for key, p in paths.items() if p})
 
 
 class Folders(Section, frozen=True):

@@ -17,6 +17,7 @@ from nbfilter.engine.filter import Filter
 from nbfilter.errors import NBFilterError
 from nbfilter.feedback.comparison import Comparison
 from nbfilter.feedback.events import Cues, Trees
+from nbfilter.feedback.imap_watcher import ImapWatcher
 from nbfilter.feedback.maildir_view import MaildirView
 from nbfilter.mailboxes import maildir, template
 from nbfilter.mailboxes.roles import INBOX, Roles
@@ -46,9 +47,10 @@ class _Mailbox:
 
 class Watcher:
     def __init__(self, config: Config, model: Filter) -> None:
-        self._watches = config.watch
+        self._watches = [watch for watch in config.watch if watch.maildir]
         self._roles = Roles(config.folders)
         self._model = model
+        self._accounts = [ImapWatcher(watch, self._roles, model) for watch in config.watch if watch.imap]
         self._mailboxes: dict[str, _Mailbox] = {}
         self._search_at = self._retry_at = 0.0
         self._wake, self._stopping = threading.Event(), threading.Event()
@@ -57,6 +59,8 @@ class Watcher:
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
 
     def start(self) -> None:
+        for account in self._accounts:
+            account.start()
         for watch in self._watches:
             if not (folder := template.fixed_part(watch.maildir)).is_dir():
                 log.info("%r does not exist yet: it will be watched when it does", str(folder))
@@ -67,6 +71,8 @@ class Watcher:
         """Returns once the batch in hand is recorded. The next start finds the rest."""
         self._stopping.set()
         self._wake.set()
+        for account in self._accounts:
+            account.stop()
         if self._thread.is_alive():
             self._thread.join()
 

@@ -1,0 +1,125 @@
+"""An IMAP account as a source of feedback. It is only read, and trouble raises OSError or AccountError.
+
+A key holds the folder's UIDVALIDITY. When that changes, each message seems to leave its folder and come back
+to it, which the rules take for no move at all.
+"""
+
+import logging
+import time
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass, field
+
+from imapclient import imap_utf7
+
+from nbfilter.feedback.imap_session import Session
+from nbfilter.feedback.listings import FolderState, Listing
+from nbfilter.mailboxes.roles import INBOX, Role, Roles
+from nbfilter.verdict import HAM, SPAM
+
+log = logging.getLogger(__name__)
+
+# Without CONDSTORE (RFC 7162), STATUS does not show a new keyword, so every folder is listed this often.
+RELIST_SECONDS = 300
+READ_AHEAD_MESSAGES = 100
+READ_AHEAD_BYTES = 16 * 2**20
+
+# RFC 6154 section 2.
+_SPECIAL_USE: dict[bytes, Role] = {
+    rb"\trash": None,
+    rb"\drafts": None,
+    rb"\sent": None,
+    rb"\junk": SPAM,
+    rb"\archive": HAM,
+}
+# These hold no mail, or only show mail that lies in other folders.
+_LEFT_OUT = {rb"\noselect", rb"\nonexistent", rb"\all", rb"\flagged", rb"\important"}
+
+
+@dataclass
+class _Folder:
+    wire_name: str
+    role: Role
+    status: dict[bytes, int] = field(default_factory=dict)
+    trouble: OSError | None = None
+    uids: list[int] = field(default_factory=list)
+    fetched: dict[str, bytes] = field(default_factory=dict)
+    ahead: int = 0
+
+
+class ImapView:
+    def __init__(self, session: Session, roles: Roles) -> None:
+        self._session = session
+        self._folders = _folders(session, roles)
+        for folder in self._folders.values():
+            try:
+                folder.status = session.status(folder.wire_name)
+            except OSError as error:
+                folder.trouble = error
+        validities = {name: folder.status.get(b"UIDVALIDITY") for name, folder in self._folders.items()}
+        uses = Counter(validities.values())
+        # Some servers give every folder the same UIDVALIDITY, and then it cannot show a rename.
+        self.folders = {
+            name: FolderState(self._folders[name].role, str(value) if uses[value] == 1 else f"{value} {name}")
+            for name, value in validities.items()
+        }
+
+    def listing(self, folder: str, stamp: str | None) -> Listing | None:
+        state = self._folders[folder]
+        if state.trouble:
+            raise state.trouble
+        period = 0 if state.status.get(b"HIGHESTMODSEQ") else int(time.time() // RELIST_SECONDS)
+        current = " ".join(map(str, [period, *(value for _, value in sorted(state.status.items()))]))
+        if current == stamp:
+            return None
+        validity = self._session.examine(state.wire_name)
+        marks = self._session.marks(state.wire_name)
+        state.uids = list(marks)
+        return Listing({f"{validity}:{uid}": mark for uid, mark in marks.items()}, current)
+
+    def read(self, folder: str, key: str) -> bytes | None:
+        if (state := self._folders.get(folder)) is None:
+            return None
+        if key not in state.fetched:
+            validity, uid = map(int, key.split(":"))
+            if self._session.examine(state.wire_name) != validity:
+                return None
+            try:
+                bodies = self._session.bodies([uid, *self._following(state, uid)])
+            except OSError:  # One damaged message must not hold up those before it.
+                bodies, state.ahead = self._session.bodies([uid]), 0
+            state.fetched = {f"{validity}:{number}": raw for number, raw in bodies.items()}
+        return state.fetched.pop(key, None)
+
+    def _following(self, folder: _Folder, uid: int) -> list[int]:
+        """What is likely to be read next, since new mail has the highest UIDs. It saves round trips."""
+        start = bisect_right(folder.uids, uid)
+        uids = folder.uids[start : start + folder.ahead]
+        folder.ahead = min(4 * folder.ahead + 4, READ_AHEAD_MESSAGES)
+        room = READ_AHEAD_BYTES // len(self._folders)
+        chosen = []
+        for number, size in self._session.sizes(uids).items():
+            if (room := room - size) < 0:
+                break
+            chosen.append(number)
+        return chosen
+
+
+def _folders(session: Session, roles: Roles) -> dict[str, _Folder]:
+    listed = list(session.folders())
+    special = {name: role for name, _, words in listed for use, role in _SPECIAL_USE.items() if use in words}
+    special.pop(INBOX, None)
+    found = {}
+    for wire_name, separator, words in listed:
+        if words & _LEFT_OUT:
+            continue
+        try:
+            name = imap_utf7.decode(wire_name.encode())
+        except UnicodeError:
+            log.debug("the folder name %r is not modified UTF-7", wire_name)
+            name = wire_name
+        parent = wire_name
+        while parent and parent not in special:
+            parent = parent.rpartition(separator)[0] if separator else ""
+        found[name] = _Folder(wire_name, special[parent] if parent else roles.of(name))
+    return found

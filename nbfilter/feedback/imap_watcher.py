@@ -1,0 +1,102 @@
+"""Keep one IMAP account connected and compared, in a thread of its own.
+
+Any fault is logged, and the account is connected to again after a wait that doubles each time.
+"""
+
+import logging
+import socket
+import threading
+import time
+from contextlib import suppress
+from itertools import count
+
+from imapclient import IMAPClient
+from imapclient.exceptions import IMAPClientError
+
+from nbfilter.config.folders import Watch
+from nbfilter.config.imap import ImapServer
+from nbfilter.engine.filter import Filter
+from nbfilter.errors import NBFilterError
+from nbfilter.feedback.comparison import Comparison
+from nbfilter.feedback.imap_login import connect, log_in, read_password
+from nbfilter.feedback.imap_session import Session
+from nbfilter.feedback.imap_view import ImapView
+from nbfilter.mailboxes.roles import Roles
+from nbfilter.store.sightings import Sightings
+
+log = logging.getLogger(__name__)
+
+# A client's move may be several commands, which are best seen together.
+SETTLE_SECONDS = 0.1
+FIRST_RETRY_SECONDS = 1.0
+LAST_RETRY_SECONDS = 900.0
+# RFC 2177: a server may log out a client that has been silent for 30 minutes. Routers forget it sooner.
+LONGEST_WAIT_SECONDS = 300
+
+
+class ImapWatcher:
+    def __init__(self, watch: Watch, roles: Roles, model: Filter) -> None:
+        self._watch, self._roles, self._model = watch, roles, model
+        self._login = watch.login or watch.user or ""
+        self._name = f"{self._login} at {watch.imap}"
+        self._client: IMAPClient | None = None
+        self._retry = FIRST_RETRY_SECONDS
+        self._stopping, self._comparing = threading.Event(), threading.Lock()
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="imap", daemon=True).start()
+
+    def stop(self) -> None:
+        """Returns once the model is no longer in use, without waiting for a server that is silent."""
+        self._stopping.set()
+        if client := self._client:
+            with suppress(OSError):
+                # Beneath TLS, whose state belongs to the other thread.
+                socket.socket.shutdown(client.socket(), socket.SHUT_RDWR)
+        with self._comparing:
+            pass
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._attend()
+            except Exception as error:
+                if self._stopping.is_set():
+                    return
+                expected = isinstance(error, OSError | NBFilterError | IMAPClientError)
+                text = "cannot learn from %r, and will try again in %g s: %r"
+                log.error(text, self._name, self._retry, str(error), exc_info=not expected)
+                self._stopping.wait(self._retry)
+                self._retry = min(2 * self._retry, LAST_RETRY_SECONDS)
+
+    def _attend(self) -> None:
+        password = read_password(self._watch)
+        self._client = client = connect(self._watch)
+        try:
+            log_in(client, self._login, password)
+            session = Session(client)
+            log.info("connected to %r", self._name)
+            seconds = min(self._watch.poll_seconds, LONGEST_WAIT_SECONDS)
+            for turn in count():
+                self._compare(session)
+                if self._stopping.wait(SETTLE_SECONDS if session.idle(seconds) else seconds):
+                    return
+                if turn:  # The first turn never gets as far as IDLE, which may be what fails.
+                    self._retry = FIRST_RETRY_SECONDS
+        finally:
+            self._client = None
+            with suppress(OSError):
+                client.shutdown()
+
+    def _compare(self, session: Session) -> None:
+        with self._comparing:
+            if self._stopping.is_set():
+                return
+            user = None if self._watch.user is None else self._model.user(self._watch.user)
+            # Another port or scheme leads to the same mail, which must not get a second first look.
+            location = f"imap://{self._login}@{ImapServer.parse(self._watch.imap).host}"
+            seen = Sightings(self._model.database, location, user)
+            view = ImapView(session, self._roles)
+            for _ in Comparison(view, seen, self._model, user, time.time()).steps():
+                if self._stopping.is_set():
+                    return
