@@ -10,7 +10,20 @@ from nbfilter.cli.printing import complain
 from nbfilter.errors import NBFilterError
 
 # Each is the `command` of the module with its name.
-COMMANDS = ("serve", "train", "learn", "forget", "classify", "explain", "filter", "evaluate", "status", "db")
+COMMANDS = (
+    "serve",
+    "train",
+    "learn",
+    "forget",
+    "undo",
+    "classify",
+    "explain",
+    "filter",
+    "evaluate",
+    "rules",
+    "status",
+    "db",
+)
 
 
 class Root(click.Group):

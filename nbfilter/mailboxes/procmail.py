@@ -1,0 +1,59 @@
+"""The procmail recipe that files tagged mail, and the look-up that it calls.
+
+procmail cannot decode a header or a folder's name on disk, so the recipe asks us. The answer is picked
+from a listing of the Maildir and never built from the header, so no name can lead outside it.
+A path that is no Maildir raises InputError.
+"""
+
+import os
+import shlex
+
+from nbfilter.config.folders import Folders
+from nbfilter.errors import InputError
+from nbfilter.mailboxes import maildir
+from nbfilter.mailboxes.roles import Roles
+from nbfilter.message.tagging import CLASS, FOLDER, stamped
+from nbfilter.verdict import RESERVED, SPAM
+
+# -P keeps Python from importing out of the current directory, which is the user's mail.
+_RECIPE = """\
+# Files mail by nbfilter's headers. It is printed by `nbfilter rules procmail`.
+# DEFAULT must be set to your Maildir above it, as in DEFAULT=$HOME/Maildir/
+LINEBUF=16384
+{variables}
+
+:0
+* ^({class_field}: {spam}|{folder_field}:)
+{{
+    NBFILTER_FOLDER=`"$NBFILTER_PYTHON" -P -m nbfilter rules folder -- "$DEFAULT"`
+
+    :0
+    * NBFILTER_FOLDER ?? /$
+    "$NBFILTER_FOLDER"
+}}
+"""
+
+
+def recipe(python: str, config_file: str | None) -> str:
+    variables = [f"NBFILTER_PYTHON={shlex.quote(python)}"]
+    if config_file:
+        variables.append(f"NBFILTER_CONFIG={shlex.quote(os.path.abspath(config_file))}")
+    return _RECIPE.format(
+        variables="\n".join(variables),
+        class_field=CLASS,
+        folder_field=FOLDER,
+        spam=SPAM,
+    )
+
+
+def destination(root: str, raw: bytes, folders: Folders) -> str | None:
+    """The path of the existing folder that a tagged message belongs in."""
+    if not root or not maildir.is_maildir(root):
+        raise InputError(f"{root!r} is not a Maildir")
+    label, folder = stamped(raw)
+    existing = maildir.folders(os.path.abspath(root))
+    if label == SPAM:
+        roles = Roles(folders)
+        outermost = sorted((name for name in existing if roles.of(name) == SPAM), key=len)
+        return next((existing[name] for name in (*folders.spam, *outermost) if name in existing), None)
+    return None if folder is None or label in RESERVED else existing.get(folder)

@@ -1,0 +1,87 @@
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nbfilter import Filter
+from nbfilter.cli.undo import moment
+from nbfilter.errors import InputError
+from tests.support.daemon import complaint, nbfilter
+from tests.support.letters import letter
+
+NOW = datetime(2026, 3, 2, tzinfo=UTC).timestamp()
+HOUR = 3600
+
+
+@pytest.fixture
+def five_hours_west():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "EST5")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.parametrize(
+    ("text", "ago"),
+    [
+        ("45s", 45),
+        ("30m", HOUR / 2),
+        (" 1.5H ", 1.5 * HOUR),
+        ("3d", 72 * HOUR),
+        ("1w", 168 * HOUR),
+        ("9" * 400 + "d", NOW),
+        ("2026-03-01", 19 * HOUR),
+        ("2026-03-01 14:00", 5 * HOUR),
+        ("2026-03-01t14:00z", 10 * HOUR),
+        ("2026-03-01T14:00:00+01:00", 11 * HOUR),
+    ],
+    ids=lambda value: str(value)[:25],
+)
+def test_times(five_hours_west, text, ago):
+    assert moment(text, NOW) == NOW - ago
+
+
+@pytest.mark.parametrize(
+    "text", ["", "2", "-2h", "2mo", "yesterday", "01/03/2026", "2026-02-30", "2026-03-04"]
+)
+def test_bad_times(text):
+    with pytest.raises(InputError, match="--since"):
+        moment(text, NOW)
+
+
+@given(st.text() | st.datetimes().map(str))
+def test_any_text_is_a_past_time_or_refused(text):
+    with suppress(InputError):
+        assert moment(text, NOW) <= NOW
+
+
+def test_undo_takes_back_one_users_later_lessons(tmp_path):
+    old, changed, new = (letter("ham", number) for number in range(3))
+    with Filter(tmp_path / "model.db") as model:
+        model.learn(old, "ham", "ann")
+        model.learn(changed, "receipts", "ann")
+        time.sleep(0.002)  # Times are written to the microsecond.
+        since = datetime.now(UTC).isoformat()
+        for user in ("ann", "bob"):
+            model.learn(changed, "spam", user)
+            model.learn(new, "spam", user)
+        command = ("--db", tmp_path / "model.db", "undo", "--user", "Ann", "--since", since)
+        assert nbfilter(*command).stdout == b"1 forgotten, 1 restored\n"
+        assert nbfilter(*command).stdout == b"0 forgotten, 0 restored\n"
+        assert [model.label_of(raw, "ann") for raw in (old, changed, new)] == ["ham", "receipts", None]
+        assert [model.label_of(raw, "bob") for raw in (changed, new)] == ["spam", "spam"]
+        assert model.verify() == []
+
+
+@pytest.mark.parametrize(
+    ("user", "since", "cause"),
+    [("", "1d", "empty"), ("ann", "soon", "an age"), ("ann", "2999-01-01", "future")],
+)
+def test_a_refusal_changes_nothing(database, user, since, cause):
+    assert cause in complaint(nbfilter("--db", database, "undo", "--user", user, "--since", since))
+    with Filter(database) as model:
+        assert model.status().classes == {"spam": 40, "ham": 40}
