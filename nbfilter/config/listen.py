@@ -19,6 +19,14 @@ class HostPort(NamedTuple):
     host: str
     port: int
 
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}"
+
+
+class MailServer(NamedTuple):
+    address: HostPort | Path
+    lmtp: bool
+
 
 class MaildirTemplate(NamedTuple):
     template: str
@@ -27,7 +35,7 @@ class MaildirTemplate(NamedTuple):
 class Listen(Section, frozen=True):
     """`[[listen]]`"""
 
-    protocol: Literal["smtp"] = "smtp"
+    protocol: Literal["smtp", "lmtp"] = "smtp"
     address: str = "127.0.0.1:10025"
     next_hop: str = "smtp://127.0.0.1:10026"
     allowed_peers: tuple[str, ...] = ()
@@ -35,7 +43,7 @@ class Listen(Section, frozen=True):
 
     def __post_init__(self) -> None:
         local, networks = self.endpoint(), self.networks()
-        if local == self.destination():
+        if isinstance(server := self.destination(), MailServer) and server.address == local:
             raise ValueError("next_hop is this listener's own address, so mail would loop")
         if any(network.prefixlen == 0 for network in networks):
             raise ValueError("allowed_peers must not hold every address: that is an open relay")
@@ -50,16 +58,21 @@ class Listen(Section, frozen=True):
             return found
         raise ValueError(f"address {self.address!r} must look like 127.0.0.1:10025 or unix:/path")
 
-    def destination(self) -> HostPort | MaildirTemplate:
+    def destination(self) -> MailServer | MaildirTemplate:
         """Where accepted mail goes."""
         scheme, _, rest = self.next_hop.partition(":")
         if scheme == "maildir" and rest:
             check_template(rest)
             return MaildirTemplate(rest)
-        found = _host_port(self.next_hop.removeprefix("smtp://").removesuffix("/"))
-        if self.next_hop.startswith("smtp://") and found and found.port:
-            return found
-        raise ValueError(f"next_hop {self.next_hop!r} must look like smtp://host:port or maildir:PATH")
+        if scheme == "lmtp+unix" and rest:
+            return MailServer(Path(rest), lmtp=True)
+        found = _host_port(rest[2:].removesuffix("/"))
+        if scheme in ("smtp", "lmtp") and rest.startswith("//") and found and found.port:
+            return MailServer(found, lmtp=scheme == "lmtp")
+        raise ValueError(
+            f"next_hop {self.next_hop!r} must look like"
+            " smtp://host:port, lmtp://host:port, lmtp+unix:/path or maildir:PATH"
+        )
 
     def networks(self) -> list[IPv4Network | IPv6Network]:
         try:
@@ -72,7 +85,7 @@ class Listen(Section, frozen=True):
         return replace(
             self,
             address=_anchored(self.address, "unix:", base),
-            next_hop=_anchored(self.next_hop, "maildir:", base),
+            next_hop=_anchored(_anchored(self.next_hop, "maildir:", base), "lmtp+unix:", base),
         )
 
 

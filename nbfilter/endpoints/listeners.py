@@ -4,16 +4,19 @@ import asyncio
 import logging
 import os
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from nbfilter.config.listen import HostPort, Listen, MaildirTemplate
+from nbfilter.config.listen import Listen, MaildirTemplate, MailServer
 from nbfilter.config.settings import Config
 from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.hops.maildir import MaildirHop
-from nbfilter.endpoints.hops.smtp import SmtpHop
+from nbfilter.endpoints.hops.pool import Pool
+from nbfilter.endpoints.hops.server import ServerHop
 from nbfilter.endpoints.scoring import Classifier
 from nbfilter.endpoints.services import Services
+from nbfilter.endpoints.smtp.lmtp import LmtpSession
 from nbfilter.endpoints.smtp.session import SmtpSession
 from nbfilter.errors import NBFilterError
 
@@ -59,15 +62,17 @@ class Listeners:
         self._folders = config.folders
         self._services = Services(config, filter)
         self._servers: list[asyncio.Server] = []
+        self._pools: dict[MailServer, Pool] = {}
         # At INFO, aiosmtpd writes two lines for each connection.
         logging.getLogger("mail.log").setLevel(logging.WARNING)
 
     async def start(self, listen: Listen, sock: socket.socket) -> None:
         """Serve a socket from `bind`, which is closed at shutdown."""
-        destination, peers = listen.destination(), listen.networks()
+        next_hop, peers = self._next_hops(listen), listen.networks()
+        kind = LmtpSession if listen.protocol == "lmtp" else SmtpSession
 
         def session() -> SmtpSession:
-            return SmtpSession(self._services, self._next_hop(destination, listen.create_maildirs), peers)
+            return kind(self._services, next_hop(), peers)
 
         loop = asyncio.get_running_loop()
         self._servers.append(await loop.create_server(session, sock=sock, backlog=_BACKLOG))
@@ -77,8 +82,15 @@ class Listeners:
         while self._servers:
             self._servers.pop().close()
         await self._services.shutdown()
+        for pool in self._pools.values():
+            pool.close()
 
-    def _next_hop(self, destination: HostPort | MaildirTemplate, create: bool) -> NextHop:
+    def _next_hops(self, listen: Listen) -> Callable[[], NextHop]:
+        """What makes the next hop for each of a listener's sessions."""
+        destination, limits = listen.destination(), self._services.limits
         if isinstance(destination, MaildirTemplate):
-            return MaildirHop(destination.template, self._folders, create)
-        return SmtpHop(destination, self._services.hostname, self._services.limits)
+            return lambda: MaildirHop(destination.template, self._folders, listen.create_maildirs)
+        pool = Pool(destination, self._services.hostname, limits.connect_seconds)
+        pool = self._pools.setdefault(destination, pool)
+        own_copies = destination.lmtp or listen.protocol == "lmtp"
+        return lambda: ServerHop(pool, limits.next_hop_seconds, own_copies)

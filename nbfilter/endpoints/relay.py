@@ -8,15 +8,17 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from email.utils import formatdate
+from itertools import repeat
 from random import getrandbits
 from typing import NamedTuple
 
 from nbfilter.config.listen import Headers, Limits, Relay
+from nbfilter.endpoints.faults import describe
 from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.scoring import Scoring
 from nbfilter.endpoints.smtp.data import repair_line_ends
 from nbfilter.endpoints.smtp.paths import MailPath
-from nbfilter.endpoints.smtp.reply import Reply, one_for_all, reply
+from nbfilter.endpoints.smtp.reply import LOCAL_FAULT, Reply, reply
 from nbfilter.message.tagging import header_end, header_name, strip, tag
 from nbfilter.verdict import SPAM, Verdict, unscored
 
@@ -29,17 +31,22 @@ _REJECTED = reply(550, "5.7.1 Refused as spam")
 
 
 class Recipient(NamedTuple):
+    path: MailPath
     address: str
     user: str
     copy: Hashable
 
 
 class Client(NamedTuple):
-    """`host` is None on a Unix socket, and `protocol` is a name from RFC 3848."""
+    """`host` is None on a Unix socket, and `protocol` is a name from RFC 3848.
+
+    `hears_each` says that a message gets a reply for each recipient.
+    """
 
     helo: bytes
     host: str | None
     protocol: str
+    hears_each: bool
 
 
 @dataclass
@@ -61,55 +68,78 @@ class Pipeline:
         self._received_lines = limits.received_lines
         self._headers = headers
 
-    async def relay(self, transaction: Transaction, message: bytes, hop: NextHop) -> Reply:
-        """Pass the message on, and say what to answer."""
+    async def relay(self, transaction: Transaction, message: bytes, hop: NextHop) -> list[Reply]:
+        """Pass the message on, and give the outcome for each recipient, in their order."""
         size = len(message)
         message = strip(repair_line_ends(message))
-        verdicts: dict[Hashable, Verdict | None] = {}
+        verdicts: dict[Hashable, Verdict] = {}
+        copies: dict[Hashable, list[Recipient]] = {}
         if len(_RECEIVED.findall(message, 0, header_end(message))) > self._received_lines:
-            answer = _LOOP
+            answers = [_LOOP] * len(transaction.recipients)
         else:
-            copies: dict[Hashable, list[Recipient]] = {}
             for recipient in transaction.recipients:
                 copies.setdefault(recipient.copy, []).append(recipient)
-            for copy, recipients in copies.items():
-                verdicts[copy] = await self._judge(message, recipients)
-            # One reply stands for every recipient, and mail for other domains is not ours to refuse.
-            ours = all(map(self._is_local, transaction.recipients))
-            if ours and all(map(self._rejects, verdicts.values())):
-                answer = _REJECTED
-            else:
-                message = self._received(transaction) + message
-                answer = one_for_all([await self._send(hop, message, *each) for each in verdicts.items()])
-        labels = {header_name(verdict.label) if verdict else "untagged" for verdict in verdicts.values()}
-        log_message(transaction, size, answer, ",".join(sorted(labels)))
-        return answer
+            verdicts = await self._judge(message, copies)
+            refused = self._refused(copies, verdicts, transaction.client)
+            message = self._received(transaction) + message
+            outcomes = {
+                copy: repeat(_REJECTED)
+                if copy in refused
+                else iter(await self._send(hop, message, recipients, verdicts.get(copy)))
+                for copy, recipients in copies.items()
+            }
+            answers = [next(outcomes[recipient.copy]) for recipient in transaction.recipients]
+        labels = {header_name(verdicts[copy].label) if copy in verdicts else "untagged" for copy in copies}
+        log_message(transaction, size, answers, ",".join(sorted(labels)))
+        return answers
 
-    async def _judge(self, message: bytes, recipients: list[Recipient]) -> Verdict | None:
-        """One copy's verdict, or None if it is not ours to tag."""
-        if not any(map(self._is_local, recipients)):
-            return None
-        # A copy that several people read must show nobody's private folders.
-        alone = len({each.user for each in recipients}) == 1
-        return await self._scoring.verdict(message, recipients[0].user if alone else None)
+    async def _judge(
+        self, message: bytes, copies: dict[Hashable, list[Recipient]]
+    ) -> dict[Hashable, Verdict]:
+        """The verdict for each copy that is ours to tag."""
+        users = {
+            # A copy that several people read must show nobody's private folders.
+            copy: recipients[0].user if len({each.user for each in recipients}) == 1 else None
+            for copy, recipients in copies.items()
+            if any(map(self._is_local, recipients))
+        }
+        if not users:
+            return {}
+        return dict(zip(users, await self._scoring.verdicts(message, list(users.values())), strict=True))
 
     def _is_local(self, recipient: Recipient) -> bool:
         _, at, domain = recipient.address.rpartition("@")
         return not self._local_domains or not at or _canonical(domain) in self._local_domains
 
-    def _rejects(self, verdict: Verdict | None) -> bool:
-        if self._reject_above is None or verdict is None:
-            return False
-        return verdict.label == SPAM and verdict.posteriors[SPAM] > self._reject_above
+    def _refused(
+        self, copies: dict[Hashable, list[Recipient]], verdicts: dict[Hashable, Verdict], client: Client
+    ) -> set[Hashable]:
+        """The copies to refuse as spam. Mail for other domains is not ours to refuse."""
+        if self._reject_above is None:
+            return set()
+        spam = {
+            copy
+            for copy, verdict in verdicts.items()
+            if verdict.label == SPAM
+            and verdict.posteriors[SPAM] > self._reject_above
+            and all(map(self._is_local, copies[copy]))
+        }
+        return spam if client.hears_each or len(spam) == len(copies) else set()
 
-    async def _send(self, hop: NextHop, message: bytes, copy: Hashable, verdict: Verdict | None) -> Reply:
-        if verdict is None:
-            return await hop.send(copy, message, unscored())
-        return await hop.send(copy, tag(message, verdict, self._headers), verdict)
+    async def _send(
+        self, hop: NextHop, message: bytes, recipients: list[Recipient], verdict: Verdict | None
+    ) -> list[Reply]:
+        paths = [recipient.path for recipient in recipients]
+        try:
+            if verdict:
+                message = tag(message, verdict, self._headers)
+            return await hop.send(recipients[0].copy, paths, message, verdict or unscored())
+        except Exception as error:  # The copies that were delivered before it must still be reported.
+            return [fault(error, hop)] * len(recipients)
 
     def _received(self, transaction: Transaction) -> bytes:
         """RFC 5321 section 4.4. It has no `for` clause, which could show a Bcc."""
-        helo, host, protocol = transaction.client
+        helo, host, protocol, _ = transaction.client
         name = _NOT_IN_HOST_NAME.sub(b"_", helo[:255]).decode()
         literal = f" ([{'IPv6:' if ':' in host else ''}{host}])" if host else ""
         return (
@@ -119,8 +149,16 @@ class Pipeline:
         ).encode()
 
 
-def log_message(transaction: Transaction, size: int, answer: Reply, label: str = "") -> None:
+def fault(error: Exception, hop: NextHop) -> Reply:
+    """The answer to a fault of ours, after which the next hop's state is unknown."""
+    log.error("relay fault: %s", describe(error))
+    hop.finish()
+    return LOCAL_FAULT
+
+
+def log_message(transaction: Transaction, size: int, answers: list[Reply], label: str = "") -> None:
     """The one line that a message gets. Text from outside is quoted, so it cannot forge another."""
+    kinds = {answer.code: answer.wire for answer in answers}
     log.info(
         "%s from=%r to=%r recipients=%d size=%d class=%s reply=%r",
         transaction.id,
@@ -129,7 +167,7 @@ def log_message(transaction: Transaction, size: int, answer: Reply, label: str =
         len(transaction.recipients),
         size,
         label or "-",
-        answer.wire[:200].decode("utf-8", "replace").rstrip(),
+        b" | ".join(wire[:200].rstrip() for wire in kinds.values()).decode("utf-8", "replace"),
     )
 
 

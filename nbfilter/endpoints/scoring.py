@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from nbfilter.endpoints.faults import describe
+from nbfilter.lessons import Reading
 from nbfilter.verdict import Verdict, unscored
 
 log = logging.getLogger(__name__)
@@ -19,9 +21,16 @@ _THREADS = 4
 class Classifier(Protocol):
     """The part of `Filter` that listeners use."""
 
-    def classify(self, raw: bytes, user: str | None = None) -> Verdict: ...
-    def classify_shared(self, raw: bytes) -> Verdict: ...
+    def skim(self, raw: bytes) -> Reading: ...
+    def classify(self, message: bytes | Reading, user: str | None = None) -> Verdict: ...
+    def classify_shared(self, message: bytes | Reading) -> Verdict: ...
     def user(self, address: str) -> str: ...
+
+
+class _Job(NamedTuple):
+    raw: bytes
+    users: Sequence[str | None]
+    verdicts: list[Verdict]
 
 
 class Scoring:
@@ -31,24 +40,26 @@ class Scoring:
         self._classifier = classifier
         self._seconds = seconds
         # Only the future is queued, so a job that times out while waiting lets go of its message.
-        self._queue: SimpleQueue[asyncio.Future[Verdict] | None] = SimpleQueue()
-        self._jobs: dict[asyncio.Future[Verdict], tuple[bytes, str | None]] = {}
+        self._queue: SimpleQueue[asyncio.Future[None] | None] = SimpleQueue()
+        self._jobs: dict[asyncio.Future[None], _Job] = {}
         self._threads: list[Thread] = []
 
-    async def verdict(self, raw: bytes, user: str | None) -> Verdict:
-        """The user's own verdict, or with no user the shared model's."""
+    async def verdicts(self, raw: bytes, users: Sequence[str | None]) -> list[Verdict]:
+        """Each user's own verdict, or for None the shared model's. The message is tokenised once."""
         if len(self._threads) <= len(self._jobs) < _THREADS:
             self._add_thread()
         loop = asyncio.get_running_loop()
-        future: asyncio.Future[Verdict] = loop.create_future()
-        self._jobs[future] = raw, user
+        future: asyncio.Future[None] = loop.create_future()
+        job = self._jobs[future] = _Job(raw, users, [])
         self._queue.put(future)
         timer = loop.call_later(self._seconds, self._give_up, future)
         try:
-            return await future
+            await future
         finally:
             timer.cancel()
             del self._jobs[future]
+        reached = job.verdicts.copy()  # After a time-out, the thread may still add one.
+        return reached + [unscored() for _ in users[len(reached) :]]
 
     def close(self) -> None:
         while self._threads:
@@ -60,32 +71,44 @@ class Scoring:
         thread.start()
         self._threads.append(thread)
 
-    def _give_up(self, future: asyncio.Future[Verdict]) -> None:
+    def _give_up(self, future: asyncio.Future[None]) -> None:
         log.warning("scoring took more than %g s", self._seconds)
         if len(self._threads) < _THREADS:
             self._add_thread()  # One may be stuck for good.
-        _settle(future, unscored())
+        _settle(future)
 
     def _work(self) -> None:
         while (future := self._queue.get()) is not None:
             self._score(future)
 
-    def _score(self, future: asyncio.Future[Verdict]) -> None:
+    def _score(self, future: asyncio.Future[None]) -> None:
         if (job := self._jobs.get(future)) is None:
             return
-        raw, user = job
+        try:
+            message = self._classifier.skim(job.raw) if len(job.users) > 1 else job.raw
+        except Exception as error:
+            _report(error)
+        else:
+            for user in job.users:
+                if future in self._jobs:
+                    job.verdicts.append(self._classify(message, user))
+        with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+            future.get_loop().call_soon_threadsafe(_settle, future)
+
+    def _classify(self, message: bytes | Reading, user: str | None) -> Verdict:
         try:
             if user is None:
-                verdict = self._classifier.classify_shared(raw)
-            else:
-                verdict = self._classifier.classify(raw, user=user)
+                return self._classifier.classify_shared(message)
+            return self._classifier.classify(message, user=user)
         except Exception as error:
-            log.error("scoring failed: %s", describe(error))
-            verdict = unscored()
-        with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
-            future.get_loop().call_soon_threadsafe(_settle, future, verdict)
+            _report(error)
+            return unscored()
 
 
-def _settle(future: asyncio.Future[Verdict], verdict: Verdict) -> None:
+def _report(error: Exception) -> None:
+    log.error("scoring failed: %s", describe(error))
+
+
+def _settle(future: asyncio.Future[None]) -> None:
     if not future.done():
-        future.set_result(verdict)
+        future.set_result(None)

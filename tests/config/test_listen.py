@@ -18,6 +18,8 @@ from nbfilter.config.listen import Limits, Listen, Relay
         (Listen, {"next_hop": "smtp:25"}, "must look like"),
         (Listen, {"next_hop": "maildir:mail/{name}"}, "may hold only"),
         (Listen, {"next_hop": "smtp://127.0.0.1:10025"}, "loop"),
+        (Listen, {"next_hop": "lmtp+unix:"}, "must look like"),
+        (Listen, {"address": "unix:/run/s", "next_hop": "lmtp+unix:/run/s"}, "loop"),
         (Limits, {"message_bytes": 2**30}, "bytes_in_flight"),
         (Relay, {"hostname": "a\r\nb"}, "host name"),
         (Relay, {"local_domains": ("@example.org",)}, "local_domains"),
@@ -37,4 +39,5 @@ def test_relative_paths_start_at_the_base():
     listen = Listen(address="unix:run/s", next_hop="maildir:mail/{user}").resolved(Path("/srv"))
     assert (listen.address, listen.next_hop) == ("unix:/srv/run/s", "maildir:/srv/mail/{user}")
     assert listen.resolved(Path("/other")) == listen
+    assert Listen(next_hop="lmtp+unix:lmtp").resolved(Path("/srv")).next_hop == "lmtp+unix:/srv/lmtp"
     assert Listen().resolved(Path("/srv")) == Listen()

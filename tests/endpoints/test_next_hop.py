@@ -78,14 +78,6 @@ async def test_each_recipient_gets_its_own_answer(sink, client):
     assert sink.messages[0].rcpts == [b"RCPT TO:<ann@example.org>"]
 
 
-async def test_one_connection_serves_a_session(sink, client):
-    for _ in range(3):
-        await client.send(MESSAGE)
-    await client.ask("QUIT")
-    await until(lambda: sink.commands[-1] == b"QUIT")
-    assert (sink.connections, len(sink.messages)) == (1, 3)
-
-
 @pytest.mark.parametrize("farewell", [b"", b"421 4.4.2 idle\r\n"])
 async def test_a_closed_connection_is_replaced(sink, client, farewell):
     await client.send(MESSAGE)

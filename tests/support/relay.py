@@ -25,8 +25,14 @@ class ScriptedFilter:
     def __init__(self, judge):
         self.judge = judge
         self.asked = []
+        self.tokenised = 0
+
+    def skim(self, raw):
+        self.tokenised += 1
+        return object()
 
     def classify(self, raw, user=None):
+        self.tokenised += isinstance(raw, bytes)
         self.asked.append(user)
         return self.judge(user)
 
@@ -58,8 +64,20 @@ class RunningRelay:
         await self.listeners.shutdown()
 
     async def connect(self, **options):
+        if self.listen.protocol == "lmtp":
+            options.setdefault("hello", "LHLO client.example")
         self._clients.append(await Client.connect(self.address, **options))
         return self._clients[-1]
 
     async def send(self, message=MESSAGE, *recipients):
         return await (await self.connect()).send(message, *recipients)
+
+    async def outcomes(self, *recipients, message=MESSAGE):
+        """The code of every reply to a message, however many there are."""
+        client = await self.connect()
+        assert (await client.begin(*recipients)).startswith("354")
+        replies = [await client.data(message), await client.ask("QUIT")]
+        while not replies[-1].startswith("221"):
+            assert replies[-1], replies
+            replies.append(await client.reply())
+        return [int(each[:3]) for each in replies[:-1]]

@@ -1,4 +1,4 @@
-"""A scriptable SMTP sink and a raw client. Neither shares any code with the relay."""
+"""A scriptable SMTP or LMTP sink and a raw client. Neither shares any code with the relay."""
 
 import asyncio
 import inspect
@@ -28,10 +28,12 @@ class Sink:
 
     `script` maps a verb, "greeting" or "." to a reply, HANG_UP, SILENCE, or a function (it may be async)
     of the command line that gives one of those, or None for the usual reply.
+    With `lmtp`, "." is answered for each recipient, and its function is given the RCPT line.
     Like a lenient server, it takes a dot between bare LFs for the end of a message.
     """
 
-    def __init__(self, script=None, extensions=EXTENSIONS):
+    def __init__(self, script=None, extensions=EXTENSIONS, lmtp=False):
+        self.lmtp = lmtp
         self.script = dict(script or {})
         self.extensions = extensions
         self.messages = []
@@ -42,7 +44,7 @@ class Sink:
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, limit=_STREAM_LIMIT)
         self.port = self._server.sockets[0].getsockname()[1]
-        self.url = f"smtp://127.0.0.1:{self.port}"
+        self.url = f"{'lmtp' if self.lmtp else 'smtp'}://127.0.0.1:{self.port}"
         return self
 
     async def __aexit__(self, *_):
@@ -79,8 +81,10 @@ class Sink:
             usual = "250 2.0.0 fine"
             if verb == "QUIT":
                 return writer.write(b"221 bye\r\n")
-            if verb == "EHLO":
+            if verb == ("LHLO" if self.lmtp else "EHLO"):
                 usual = "".join(f"250-{each}\r\n" for each in ("sink", *self.extensions)) + "250 HELP"
+            elif verb in ("LHLO", "EHLO"):
+                usual = "500 wrong protocol"
             elif (verb == "MAIL" and mail) or (verb == "RCPT" and not mail) or (verb == "DATA" and not rcpts):
                 usual = "503 out of order"
             elif verb == "DATA":
@@ -93,8 +97,9 @@ class Sink:
                 rcpts.append(line)
             elif verb == "DATA":
                 data = await self._read_data(reader)
-                if await self._answer(writer, ".", b"", "250 2.0.0 queued"):
-                    self.messages.append(Delivery(mail, rcpts, data))
+                for group in [[each] for each in rcpts] if self.lmtp else [rcpts]:
+                    if await self._answer(writer, ".", group[0], "250 2.0.0 queued"):
+                        self.messages.append(Delivery(mail, group, data))
             if verb in ("DATA", "RSET"):
                 mail, rcpts = None, []
 

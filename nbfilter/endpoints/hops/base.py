@@ -15,12 +15,15 @@ class NextHop(Protocol):
     """What the listener may offer only because this kind of hop can pass it on."""
 
     async def mail(self, sender: MailPath, xforward: Sequence[bytes]) -> Reply:
-        """Start a transaction, abandoning any that is open."""
+        """Start a transaction. Whatever the answer, `finish` comes before the next."""
 
     async def rcpt(self, recipient: MailPath, user: str) -> tuple[Reply, Hashable]:
         """Add a recipient, and name the copy that they get. Recipients with equal names share one."""
 
-    async def send(self, copy: Hashable, message: bytes, verdict: Verdict) -> Reply:
-        """Hand over one copy, whose line ends are all CRLF."""
+    async def send(
+        self, copy: Hashable, recipients: Sequence[MailPath], message: bytes, verdict: Verdict
+    ) -> list[Reply]:
+        """Hand over one copy, whose line ends are all CRLF, and give a reply for each of its recipients."""
 
-    def close(self) -> None: ...
+    def finish(self) -> None:
+        """Let go of what the transaction holds, abandoning whatever was not sent."""

@@ -1,6 +1,6 @@
-"""One connection to a mail server: send bytes, get one reply.
+"""One connection to a mail server: send bytes, get the replies that are due.
 
-A close, a time-out, or anything but one well-formed reply to each request raises ConnectionError,
+A close, a time-out, or anything but the due number of well-formed replies raises ConnectionError,
 and the connection stays unusable, so that a reply is never taken for the answer to something else.
 """
 
@@ -18,37 +18,40 @@ _LINE_END = re.compile(rb"\r?\n")
 
 class Connection(asyncio.Protocol):
     def __init__(self) -> None:
+        # The server's extensions and their arguments, in capitals.
+        self.offered: dict[bytes, list[bytes]] = {}
         self._loop = asyncio.get_running_loop()
-        self._transport: asyncio.Transport
+        self._transport: asyncio.Transport | None = None
         self._received = b""
         self._failure: str | None = None
-        # None stands for a failure. The first reply, the greeting, comes unasked.
-        self._waiter: asyncio.Future[Reply | None] = self._loop.create_future()
+        # The first reply, the greeting, comes unasked.
+        self._replies: list[Reply] = []
+        self._due = 1
+        self._success = 2
+        self._waiter: asyncio.Future[None] = self._loop.create_future()
 
     @property
     def usable(self) -> bool:
         return self._failure is None
 
-    async def ask(self, request: bytes, seconds: float) -> Reply:
-        if self._failure:
-            raise ConnectionError(self._failure)
-        self._waiter = self._loop.create_future()
-        self._transport.write(request)
-        return await self.answer(seconds)
+    async def greeting(self, seconds: float) -> Reply:
+        await self._wait(seconds)
+        return self._replies[0]
 
-    async def answer(self, seconds: float) -> Reply:
-        timer = self._loop.call_later(seconds, self._fail, f"no reply in {seconds:g} s")
-        try:
-            reply = await self._waiter
-        finally:
-            timer.cancel()
-        if reply is None:
-            raise ConnectionError(self._failure)
-        return reply
+    async def ask(self, request: bytes, seconds: float, success: int = 2) -> Reply:
+        """A refusal, or a reply whose first digit is `success`."""
+        self._write(request, [], 1, success)
+        await self._wait(seconds)
+        return self._replies[0]
+
+    async def collect(self, request: bytes, seconds: float, count: int, replies: list[Reply]) -> None:
+        """Add `count` replies to a list, where those that came before a failure remain."""
+        self._write(request, replies, count, 2)
+        await self._wait(seconds)
 
     def close(self) -> None:
         # QUIT in the middle of a request would be read as part of it.
-        if self.usable and self._waiter.done() and not self._waiter.cancelled():
+        if self._transport and self.usable and not self._due:
             self._failure = "closed"
             self._transport.write(b"QUIT\r\n")
             self._transport.close()
@@ -62,24 +65,55 @@ class Connection(asyncio.Protocol):
         self._fail("it closed the connection")
 
     def data_received(self, data: bytes) -> None:
-        if self._waiter.done():
-            self._fail("it spoke out of turn")
-            return
-        self._received += data
-        if match := _REPLY.match(self._received):
-            reply = Reply(int(match[1]), _LINE_END.sub(b"\r\n", match[0]))
-            out_of_turn = match.end() < len(self._received) or self._transport.get_write_buffer_size()
-            self._received = b""
+        assert self._transport
+        received, position = self._received + data, 0
+        early = self._transport.get_write_buffer_size()
+        while self._due and (match := _REPLY.match(received, position)):
+            code, position = int(match[1]), match.end()
             # A refusal stands even if it comes early. An acceptance of what was not yet sent does not.
-            if reply.code >= 400 or not self._transport.get_write_buffer_size():
-                self._waiter.set_result(reply)
-            if out_of_turn:
-                self._fail("it spoke out of turn")
-        elif len(self._received) > _LONGEST_REPLY or not _UNFINISHED.fullmatch(self._received):
-            self._fail("its reply is not SMTP")
+            if code < 400 and (early or code // 100 != self._success):
+                return self._fail(f"it answered {code} out of place")
+            self._replies.append(Reply(code, _LINE_END.sub(b"\r\n", match[0])))
+            self._due -= 1
+        self._received = rest = received[position:]
+        if self._due:
+            if len(rest) > _LONGEST_REPLY or not _UNFINISHED.fullmatch(rest):
+                self._fail("its reply is not SMTP")
+        elif rest or early:
+            self._fail("it spoke out of turn")
+        else:
+            self._wake()
+
+    def _write(self, request: bytes, replies: list[Reply], count: int, success: int) -> None:
+        if self._failure or not self._transport:
+            raise ConnectionError(self._failure)
+        self._replies, self._due, self._success = replies, count, success
+        self._waiter = self._loop.create_future()
+        self._transport.write(request)
+
+    async def _wait(self, seconds: float) -> None:
+        timer = self._loop.call_later(seconds, self._time_out, seconds)
+        try:
+            await self._waiter
+        finally:
+            timer.cancel()
+        if self._due:
+            raise ConnectionError(self._failure)
+
+    def _time_out(self, seconds: float) -> None:
+        self._fail(f"no reply in {seconds:g} s")
 
     def _fail(self, reason: str) -> None:
         self._failure = self._failure or reason
-        self._transport.abort()
+        if self._transport:
+            self._transport.abort()
+        self._wake()
+
+    def _wake(self) -> None:
         if not self._waiter.done():
             self._waiter.set_result(None)
+
+
+def require(what: str, answer: Reply) -> None:
+    if not answer.accepted:
+        raise ConnectionError(f"its {what} was {answer.wire[:200]!r}")

@@ -46,14 +46,16 @@ class MaildirHop:
             return _trouble(error), None
         return (OK if known else _NO_SUCH_USER), root
 
-    async def send(self, copy: Hashable, message: bytes, verdict: Verdict) -> Reply:
+    async def send(
+        self, copy: Hashable, recipients: Sequence[MailPath], message: bytes, verdict: Verdict
+    ) -> list[Reply]:
         try:
             await asyncio.to_thread(deliver, cast(Path, copy), message, verdict, self._folders, self._create)
         except (OSError, NBFilterError) as error:
-            return _trouble(error)
-        return OK
+            return [_trouble(error)] * len(recipients)
+        return [OK] * len(recipients)
 
-    def close(self) -> None:
+    def finish(self) -> None:
         """Nothing is held open."""
 
     def _exists(self, root: Path) -> bool:

@@ -4,15 +4,15 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from ipaddress import IPv4Network, IPv6Network
+from typing import ClassVar
 
 from nbfilter.endpoints.admission import is_allowed
-from nbfilter.endpoints.faults import describe
 from nbfilter.endpoints.hops.base import NextHop
-from nbfilter.endpoints.relay import Client, Recipient, Transaction, log_message
+from nbfilter.endpoints.relay import Client, Recipient, Transaction, fault, log_message
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.smtp.channel import Channel
 from nbfilter.endpoints.smtp.paths import has_control, parse_path
-from nbfilter.endpoints.smtp.reply import LOCAL_FAULT, OK, SHUTTING_DOWN, TOO_BIG, Reply, reply
+from nbfilter.endpoints.smtp.reply import OK, SHUTTING_DOWN, TOO_BIG, Reply, one_for_all, reply
 from nbfilter.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,9 @@ _BYE = reply(221, "2.0.0 Bye")
 
 
 class SmtpSession(Channel):
+    protocol = "ESMTP"
+    replies_to_each = False
+
     def __init__(self, services: Services, hop: NextHop, peers: Sequence[IPv4Network | IPv6Network]) -> None:
         super().__init__(services.hostname, services.limits.idle_seconds, services.bytes_in_flight)
         self._services = services
@@ -65,10 +68,11 @@ class SmtpSession(Channel):
             del services.sessions[task]
             services.connections.give_back()
             self.hang_up()
-            self._hop.close()
+            self._hop.finish()
 
     async def _converse(self) -> None:
-        answer = SHUTTING_DOWN if self._services.closing else reply(220, f"{self.hostname} ESMTP nbfilter")
+        greeting = reply(220, f"{self.hostname} {self.protocol} nbfilter")
+        answer = SHUTTING_DOWN if self._services.closing else greeting
         self.say(answer)
         # RFC 5321 section 3.8: 421 ends the session, whether it is ours or the next hop's.
         while answer is not _BYE and answer.code != 421:
@@ -83,15 +87,13 @@ class SmtpSession(Channel):
 
     async def _obey(self, line: bytes) -> Reply:
         verb, _, argument = line.partition(b" ")
-        command = _COMMANDS.get(verb.upper(), SmtpSession._unknown)
+        command = self.commands.get(verb.upper(), SmtpSession._unknown)
         try:
             return await command(self, argument.lstrip())
         except ConnectionError:
             raise
         except Exception as error:
-            log.error("relay fault: %s", describe(error))
-            self._hop.close()  # Its state is unknown.
-            return LOCAL_FAULT
+            return fault(error, self._hop)
 
     def _out_of_order(self, text: str) -> Reply:
         """A command pipelined behind one that was deferred is deferred too, so nothing bounces."""
@@ -100,12 +102,17 @@ class SmtpSession(Channel):
     def _end_transaction(self) -> None:
         self._transaction = None
         self._xforward = []
+        self._hop.finish()
+
+    def _sum_up(self, answers: list[Reply]) -> Reply:
+        """What to say after a message, given the outcome for each recipient."""
+        return one_for_all(answers)
 
     def _greet(self, name: bytes, protocol: str, *extensions: str) -> Reply:
         if not name:
             return reply(501, "5.5.4 A host name is needed")
         self._end_transaction()
-        self._client = Client(name, self._host, protocol)
+        self._client = Client(name, self._host, protocol, self.replies_to_each)
         return reply(250, self.hostname, *extensions)
 
     async def _helo(self, argument: bytes) -> Reply:
@@ -114,7 +121,7 @@ class SmtpSession(Channel):
     async def _ehlo(self, argument: bytes) -> Reply:
         size = f"SIZE {self._services.limits.message_bytes}"
         always = ("PIPELINING", size, "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES", _XFORWARD)
-        return self._greet(argument, "ESMTP", *always, *self._hop.extensions)
+        return self._greet(argument, self.protocol, *always, *self._hop.extensions)
 
     async def _forward(self, argument: bytes) -> Reply:
         if self._transaction:
@@ -127,7 +134,7 @@ class SmtpSession(Channel):
     async def _mail(self, argument: bytes) -> Reply:
         self._deferred = False
         if self._client is None:
-            return reply(503, "5.5.1 Send EHLO first")
+            return reply(503, "5.5.1 Say hello first")
         if self._transaction:
             return reply(503, "5.5.1 A transaction is already open")
         # Even if this MAIL is refused, they describe no later message.
@@ -139,6 +146,8 @@ class SmtpSession(Channel):
         answer = await self._hop.mail(sender, xforward)
         if answer.accepted:
             self._transaction = Transaction(self._client, sender)
+        else:
+            self._hop.finish()
         return answer
 
     async def _rcpt(self, argument: bytes) -> Reply:
@@ -155,7 +164,7 @@ class SmtpSession(Channel):
             user = address  # Whether it can receive mail is still the next hop's to say.
         answer, copy = await self._hop.rcpt(path, user)
         if answer.accepted:
-            self._transaction.recipients.append(Recipient(address, user, copy))
+            self._transaction.recipients.append(Recipient(path, address, user, copy))
         return answer
 
     async def _data(self, argument: bytes) -> Reply:
@@ -164,16 +173,24 @@ class SmtpSession(Channel):
             return self._out_of_order("No recipient has been accepted")
         self.say(_GO_AHEAD)
         try:
-            message, size = await self.read_message(self._services.limits.message_bytes)
-            if isinstance(message, Reply):
-                log_message(transaction, size, message)
-                return message
-            return await self._services.pipeline.relay(transaction, message, self._hop)
+            return self._sum_up(await self._take_message(transaction))
         finally:
             self.release()
             self._end_transaction()
             # The answer must not wait behind a pipelined MAIL that is slow.
             self.loop.call_soon(self.flush)
+
+    async def _take_message(self, transaction: Transaction) -> list[Reply]:
+        """The outcome for each recipient."""
+        count = len(transaction.recipients)
+        message, size = await self.read_message(self._services.limits.message_bytes)
+        if isinstance(message, Reply):
+            log_message(transaction, size, [message] * count)
+            return [message] * count
+        try:
+            return await self._services.pipeline.relay(transaction, message, self._hop)
+        except Exception as error:
+            return [fault(error, self._hop)] * count
 
     async def _rset(self, argument: bytes) -> Reply:
         self._end_transaction()
@@ -194,16 +211,15 @@ class SmtpSession(Channel):
             return reply(421, "4.7.0 Too many unknown commands")
         return reply(500, "5.5.2 Unknown command")
 
-
-_COMMANDS: dict[bytes, Callable[[SmtpSession, bytes], Awaitable[Reply]]] = {
-    b"HELO": SmtpSession._helo,
-    b"EHLO": SmtpSession._ehlo,
-    b"XFORWARD": SmtpSession._forward,
-    b"MAIL": SmtpSession._mail,
-    b"RCPT": SmtpSession._rcpt,
-    b"DATA": SmtpSession._data,
-    b"RSET": SmtpSession._rset,
-    b"NOOP": SmtpSession._noop,
-    b"VRFY": SmtpSession._vrfy,
-    b"QUIT": SmtpSession._quit,
-}
+    commands: ClassVar[dict[bytes, Callable[["SmtpSession", bytes], Awaitable[Reply]]]] = {
+        b"HELO": _helo,
+        b"EHLO": _ehlo,
+        b"XFORWARD": _forward,
+        b"MAIL": _mail,
+        b"RCPT": _rcpt,
+        b"DATA": _data,
+        b"RSET": _rset,
+        b"NOOP": _noop,
+        b"VRFY": _vrfy,
+        b"QUIT": _quit,
+    }
