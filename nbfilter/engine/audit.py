@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from nbfilter.config.settings import Config
 from nbfilter.engine.checkpoints import totals_of
 from nbfilter.engine.classes import FIXED_NAMES
 from nbfilter.engine.memory import Memory
@@ -21,9 +22,9 @@ def recount(ledger: Ledger) -> SharedSpam:
     return model
 
 
-def mismatches(ledger: Ledger) -> list[str]:
+def mismatches(ledger: Ledger, config: Config) -> list[str]:
     faults = []
-    saved, counted = Memory(ledger, shared_classes=False).spam, recount(ledger)
+    saved, counted = Memory(ledger, config).spam, recount(ledger)
     if wrong := np.count_nonzero((saved.table.cells != counted.table.cells).any(axis=1)):
         faults.append(f"the saved counts differ from the ledger's in {wrong} slots")
     if totals_of(saved) != totals_of(counted):

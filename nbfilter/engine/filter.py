@@ -51,7 +51,7 @@ class Filter:
         self.config = config or Config(database=location)
         self._reader = Reader(self.config)
         self.database: Database = SqliteDatabase(location)
-        self._replica = Replica(self.database, self.config.model.shared_classes)
+        self._replica = Replica(self.database, self.config)
 
     def __enter__(self) -> Self:
         return self
@@ -154,14 +154,14 @@ class Filter:
         """Recount everything from the ledger. Each fault found is one line."""
         try:
             with self._replica.reading() as ledger:
-                faults = audit.mismatches(ledger)
+                faults = audit.mismatches(ledger, self.config)
             return faults + self.database.faults()
         except StoreError as error:
             return [str(error)]
 
     def rebuild(self) -> None:
         """Make the model that would have come of learning only what the ledger holds now, in its order."""
-        with self._replica.writing(anew=lambda ledger: rebuild(ledger, self.config.model)):
+        with self._replica.writing(anew=lambda ledger: rebuild(ledger, self.config)):
             pass
 
     def _owner(self, user: str | None) -> str:

@@ -10,6 +10,7 @@ from nbfilter.engine.memory import Memory
 from nbfilter.entry import SPAM_ID
 from nbfilter.lessons import Reading
 from nbfilter.model import plain
+from nbfilter.model.belonging import kept_shares
 from nbfilter.model.folders import LINEAR_SHARPNESS, FolderModel, Opinion, Opinions
 from nbfilter.model.personal import Personal
 from nbfilter.model.spam import Evidence, Placed, SharedSpam, SpamModel, place
@@ -58,25 +59,34 @@ def judge(memory: Memory, personal: Personal | None, reading: Reading, settings:
 
     opinions, choice = None, None
     is_ready = model.is_ready() or copy_of is not None
-    knows_ham = is_ready
+    knows_enough = is_ready
     posteriors = {HAM: not_spam, SPAM: spam}
     if folders:
         opinions = folders.opinions(reading.features, reading.sent_at)
-        chances = _folder_chances(folders, reading, opinions, copy_of, settings)
+        chances = _folder_chances(folders, reading, opinions, settings)
+        if settings.kind not in PLAIN and _expects_other_mail(model, folders):
+            holders = model.holders(placed.slots[: len(opinions.counts)])
+            chances *= kept_shares(
+                reading.features, opinions.counts, folders.messages, holders, sum(model.messages)
+            )
+            chances[0] += max(0.0, 1 - chances.sum())
+        if copy_of in folders.columns:
+            _put_in_the_lead(chances, folders.columns[copy_of])
         posteriors[HAM], *others = (chances * not_spam).tolist()
         for known, chance, messages in zip(
             folders.classes, others, folders.messages[1:].tolist(), strict=True
         ):
             if messages:
                 posteriors[known.name] = posteriors.get(known.name, 0.0) + chance
-        knows_ham = is_ready or int(np.sum(folders.messages >= _ENOUGH_FOR_A_FOLDER)) > 1
+        knows_enough = is_ready or int(np.sum(folders.messages >= _ENOUGH_FOR_A_FOLDER)) > 1
         best = int(chances.argmax())
         if best and (copy_of in folders.columns or others[best - 1] >= settings.folder_threshold):
             choice = folders.classes[best - 1]
+            knows_enough = knows_enough or bool(folders.messages[best] >= _ENOUGH_FOR_A_FOLDER)
 
     if copy_of == SPAM_ID or (spam >= settings.spam_threshold and is_ready):
         label, choice = SPAM, None
-    elif copy_of is None and (spam >= settings.unsure_threshold or not knows_ham):
+    elif copy_of is None and (spam >= settings.unsure_threshold or not knows_enough):
         label, choice = UNSURE, None
     else:
         label = choice.name if choice else HAM
@@ -126,19 +136,27 @@ def _spam_log_odds(
     return prior + bayes * evidence.bayes + linear * evidence.linear
 
 
-def _folder_chances(
-    folders: FolderModel, reading: Reading, opinions: Opinions, copy_of: int | None, settings: Model
-) -> Floats:
+def _folder_chances(folders: FolderModel, reading: Reading, opinions: Opinions, settings: Model) -> Floats:
     if settings.kind in PLAIN:
         priors, added = plain_terms(folders.counts(reading.features), settings)
         return folders.probabilities(priors + added.sum(axis=0))
     chances = folders.probabilities(folder_weights(folders, settings) @ opinions.scores)
-    if settings.kind == "combined":
-        chances = folders.reliability.adjusted(chances)
-    if copy_of in folders.columns:
-        # People file copies of one message in different folders, so a copy's class leads, but no more.
-        column = folders.columns[copy_of]
-        lack = max(0.0, (_LEAD_OF_A_COPY - chances[column]) / (1 - chances[column] + 1e-12))
-        chances *= 1 - lack
-        chances[column] += lack
-    return chances
+    return folders.reliability.adjusted(chances) if settings.kind == "combined" else chances
+
+
+def _expects_other_mail(model: SpamModel, folders: FolderModel) -> bool:
+    """Not if someone has named two or more classes of their own, and no ham: those are then all there are."""
+    sorted_away = folders.messages[1:]
+    return (
+        any(known.bound for known in folders.classes)
+        or bool(np.count_nonzero(sorted_away) < 2)
+        or bool(folders.messages[0] > 0)
+        or bool(model.messages[False] > sorted_away.sum())
+    )
+
+
+def _put_in_the_lead(chances: Floats, column: int) -> None:
+    """No more than that, as people do file copies of one message in different folders."""
+    lack = max(0.0, (_LEAD_OF_A_COPY - chances[column]) / (1 - chances[column] + 1e-12))
+    chances *= 1 - lack
+    chances[column] += lack

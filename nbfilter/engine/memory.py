@@ -7,6 +7,7 @@ It is not thread-safe, and after any error it must be thrown away.
 from collections import OrderedDict
 from functools import partial
 
+from nbfilter.config.settings import Config
 from nbfilter.engine import checkpoints
 from nbfilter.entry import NOBODY, SPAM_ID, Entry
 from nbfilter.model.copies import MOST_CORRECTIONS
@@ -22,8 +23,9 @@ _MOST_RECALLED = 512
 
 
 class Memory:
-    def __init__(self, ledger: Ledger, shared_classes: bool) -> None:
-        self._shared_classes = shared_classes
+    def __init__(self, ledger: Ledger, config: Config) -> None:
+        self._shared_classes = config.model.shared_classes
+        self._sorts = config.folders.sort
         self._personal: OrderedDict[str, Personal] = OrderedDict()
         self._recalled: OrderedDict[int, Placed] = OrderedDict()
         self._gapped: set[str] = set()
@@ -118,7 +120,8 @@ class Memory:
 
     def _load(self, ledger: Ledger, owner: str) -> Personal:
         teachers = [owner, NOBODY] if self._shared_classes and owner != NOBODY else [owner]
-        folders = FolderModel([found for teacher in teachers for found in ledger.classes(teacher)])
+        classes = [found for teacher in teachers for found in ledger.classes(teacher)]
+        folders = FolderModel(classes if self._sorts else [])
         if folders.classes:
             for teacher in teachers:
                 for entry in ledger.live("owner = ? AND class_id <> ?", (teacher, SPAM_ID)):

@@ -1,12 +1,12 @@
 """Learn every message in the ledger again, in its order, from nothing."""
 
-from nbfilter.config.model import Model
+from nbfilter.config.settings import Config
 from nbfilter.engine.memory import Memory
 from nbfilter.engine.teaching import Teacher
 from nbfilter.store.ledger import Ledger, State
 
 
-def rebuild(ledger: Ledger, settings: Model) -> Memory:
+def rebuild(ledger: Ledger, config: Config) -> Memory:
     """The saved counts are never read, so this also mends them. The caller must write a checkpoint."""
     head = ledger.state().head + 1
     ledger.drop_removed(through=head)
@@ -17,7 +17,7 @@ def rebuild(ledger: Ledger, settings: Model) -> Memory:
     inactive = [known for known in ledger.classes() if not known.active]
     for known in inactive:
         ledger.put_class(known._replace(active=True), head)
-    teacher = Teacher(ledger, Memory(ledger, settings.shared_classes), settings)
+    teacher = Teacher(ledger, Memory(ledger, config), config.model)
     for entry_id in waiting:
         teacher.relearn(ledger.take(entry_id))
     for known in inactive:

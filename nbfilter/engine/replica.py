@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from nbfilter.config.settings import Config
 from nbfilter.engine import checkpoints
 from nbfilter.engine.memory import Memory
 from nbfilter.errors import StoreError
@@ -19,10 +20,10 @@ _CHECKPOINT_SECONDS = 5.0
 
 
 class Replica:
-    def __init__(self, database: Database, shared_classes: bool) -> None:
+    def __init__(self, database: Database, config: Config) -> None:
         self.database = database
         self.lock = threading.RLock()
-        self._shared_classes = shared_classes
+        self._config = config
         self._packer = Packer()
         self._memory: Memory | None = None
         self._checkpointed_at = time.monotonic()
@@ -88,7 +89,7 @@ class Replica:
         memory, self._memory = self._memory, None
         if memory:
             memory.follow(ledger)
-        self._memory = memory or Memory(ledger, self._shared_classes)
+        self._memory = memory or Memory(ledger, self._config)
         return self._memory
 
     def _record(self, ledger: Ledger, memory: Memory, last: bool, forced: bool) -> None:

@@ -128,7 +128,7 @@ class SpamModel:
     def enter(self, entry_id: int, placed: Placed, is_spam: bool, sign: int, counted: bool = True) -> None:
         _enter(self.members[is_spam], entry_id, sign > 0)
         if counted:
-            self._table.count(placed.slots, is_spam, sign)
+            self._table.count(placed.slots, int(is_spam), sign)
             self.own_messages[is_spam] += sign
             self.own_features[is_spam] += sign * len(placed.slots)
 

@@ -137,7 +137,7 @@ class Ledger:
         rows = self.session.run(
             "SELECT class_id, count(*) FROM entries WHERE removed = 0 AND shared = 1 GROUP BY class_id"
         )
-        spam = dict(rows).get(SPAM_ID, 0)
+        spam = sum(count for class_id, count in rows if class_id == SPAM_ID)
         return sum(count for _, count in rows) - spam, spam
 
     def classes(self, owner: str | None = None) -> list[FolderClass]:

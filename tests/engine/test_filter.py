@@ -129,6 +129,7 @@ STEPS = st.tuples(
     st.integers(0, 2),
     st.sampled_from([*TOPICS, None]),
     st.sampled_from([None, "ann"]),
+    st.booleans(),
 )
 
 
@@ -141,9 +142,9 @@ def test_every_process_agrees_after_any_lessons(tmp_path_factory, steps):
         patch.setattr(replica, "_CHECKPOINT_SECONDS", 0)
         answers(idle, "ann")
         labels = {}
-        for writer, topic, number, label, user in steps:
-            (a, b)[writer].teach([Lesson(letter(topic, number), label, user)])
-            labels[topic, number, user] = label
+        for writer, topic, number, label, user, hint in steps:
+            [receipt] = (a, b)[writer].teach([Lesson(letter(topic, number), label, user, hint)])
+            labels[topic, number, user] = receipt.now if hint else label
         with Filter(path) as fresh:
             assert {key: fresh.label_of(letter(*key[:2]), key[2]) for key in labels} == labels
             assert fresh.verify() == []
