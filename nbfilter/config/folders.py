@@ -37,6 +37,8 @@ class Watch(Section, frozen=True):
             self._check_account()
         elif self.login or self.password_file or self.password_command or self.ca_file:
             raise ValueError("login, password_file, password_command and ca_file go with imap")
+        elif not self.maildir:
+            raise ValueError("give maildir, such as mail/{user}, or imap")
         else:
             check_template(self.maildir)
         names = set(PLACEHOLDER.findall(self.maildir))

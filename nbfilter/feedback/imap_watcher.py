@@ -78,7 +78,7 @@ class ImapWatcher:
             log.info("connected to %r", self._name)
             seconds = min(self._watch.poll_seconds, LONGEST_WAIT_SECONDS)
             for turn in count():
-                self._compare(session)
+                self._compare(session, resumed=not turn)
                 if self._stopping.wait(SETTLE_SECONDS if session.idle(seconds) else seconds):
                     return
                 if turn:  # The first turn never gets as far as IDLE, which may be what fails.
@@ -88,7 +88,7 @@ class ImapWatcher:
             with suppress(OSError):
                 client.shutdown()
 
-    def _compare(self, session: Session) -> None:
+    def _compare(self, session: Session, resumed: bool) -> None:
         with self._comparing:
             if self._stopping.is_set():
                 return
@@ -97,6 +97,6 @@ class ImapWatcher:
             location = f"imap://{self._login}@{ImapServer.parse(self._watch.imap).host}"
             seen = Sightings(self._model.database, location, user)
             view = ImapView(session, self._roles)
-            for _ in Comparison(view, seen, self._model, user, time.time()).steps():
+            for _ in Comparison(view, seen, self._model, user, time.time(), resumed).steps():
                 if self._stopping.is_set():
                     return

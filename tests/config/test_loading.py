@@ -74,7 +74,7 @@ def test_a_bom_and_crlf_change_nothing(file):
         (b"[limits]\nrecipients = '5'", "limits.recipients: expected a whole number, got text in quotes"),
         (b"[folders]\nspam = 'Junk'", "folders.spam: expected a list"),
         (b"[plugins]\nenabled = ['x']", "plugins: there is no plugin named 'x'"),
-        (b"[[watch]]", "watch[0]: object missing required field `maildir`"),
+        (b"[[watch]]", "watch[0]: give maildir"),
         (b"[[listen]]\naddress = '0.0.0.0:25'", "listen[0]: address '0.0.0.0:25' is not loopback"),
         (b"database = nbfilter.db", "not valid TOML: Invalid value (at line 1"),
         (b"# caf\xe9", "not UTF-8"),
