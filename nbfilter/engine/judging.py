@@ -64,7 +64,7 @@ def judge(memory: Memory, personal: Personal | None, reading: Reading, settings:
     if folders:
         opinions = folders.opinions(reading.features, reading.sent_at)
         chances = _folder_chances(folders, reading, opinions, settings)
-        if settings.kind not in PLAIN and _expects_other_mail(model, folders):
+        if settings.kind == "combined" and _expects_other_mail(model, folders):
             holders = model.holders(placed.slots[: len(opinions.counts)])
             chances *= kept_shares(
                 reading.features, opinions.counts, folders.messages, holders, sum(model.messages)

@@ -57,8 +57,10 @@ class Memory:
 
     def apply(self, ledger: Ledger, entry: Entry, added: bool) -> None:
         self._apply_shared(ledger, entry, added)
-        if entry.private and entry.owner in self._personal:
-            self._personal[entry.owner].spam.apply(entry, added, partial(self.recall, ledger))
+        if personal := self._personal.get(entry.owner):
+            personal.spam.lessons_shared += entry.shared * (1 if added else -1)
+            if entry.private:
+                personal.spam.apply(entry, added, partial(self.recall, ledger))
         self.apply_corrections_and_folders(entry, added)
 
     def apply_corrections_and_folders(self, entry: Entry, added: bool) -> None:
@@ -126,7 +128,7 @@ class Memory:
             for teacher in teachers:
                 for entry in ledger.live("owner = ? AND class_id <> ?", (teacher, SPAM_ID)):
                     folders.apply(entry, True)
-        spam = PrivateSpam(self.spam)
+        spam = PrivateSpam(self.spam, 0 if owner == NOBODY else sum(ledger.shared_tally(owner)))
         for entry in ledger.live("owner = ? AND private = 1", (owner,)):
             spam.apply(entry, True, partial(self.recall, ledger))
         personal = Personal(spam, folders, Corrections() if owner == NOBODY else _corrections(ledger, owner))

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from nbfilter.entry import Steps
 from nbfilter.model.margin import Example, calibrate, chance_of_spam, train
-from nbfilter.model.spam import PrivateSpam, Recall, SharedSpam
+from nbfilter.model.spam import ENOUGH, PrivateSpam, Recall, SharedSpam
 
-# A user's lesson is not shared if the shared model gives its class less than this.
-_DENIED_BELOW = 0.25
+# A user's lesson is shared if the shared model gives its class at least the first of these. Doubtful ones,
+# which could push it step by step, are rationed; past the ration it must be as sure as the second.
+_PLAUSIBLE, _SURE = 0.3, 0.99
+_RATION, _RATION_SHARE = 3, 0.005
 # Past this many of a class, a hint is kept only if it is news, which bounds a private model's growth.
 _PLENTY = 300
 _NO_NEWS_ABOVE = 0.998
@@ -34,14 +36,18 @@ class SpamLearner(NamedTuple):
                 if any(own.members)
                 else example
             )
-            # So no one user can turn what everyone else has taught.
-            is_shared = not self.shared.is_ready() or self._belief(self.shared, public) >= _DENIED_BELOW
+            belief = self._belief(self.shared, public)
+            others = sum(self.shared.messages) - own.lessons_shared
+            is_alone = others < 2 * ENOUGH
+            has_ration = is_alone or own.doubts_shared < _RATION + _RATION_SHARE * others
+            is_shared = not self.shared.is_ready() or belief >= (_PLAUSIBLE if has_ration else _SURE)
             is_private = not is_shared
             if is_shared:
                 self.for_everyone(public, steps)
-            if is_shared and any(own.members):
+                own.lessons_shared += 1
+            if is_shared and not is_alone and belief < _SURE:
                 example = example._replace(evidence=own.evidence(example.placed, counted_as=is_spam))
-                is_private = self._belief(own, example) < _NO_NEWS_ABOVE
+                is_private = True
         if is_private:
             steps.private = train(own, example, self.recall, self.with_counts, counted=not is_shared)
         return is_shared, is_private

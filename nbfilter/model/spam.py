@@ -205,12 +205,17 @@ class SharedSpam(SpamModel):
 
 
 class PrivateSpam(SpamModel):
-    """An entry that is shared as well is counted there, and adds only to the correction here."""
+    """A doubtful lesson that was shared is counted there, and adds only to the correction here."""
 
-    def __init__(self, shared: SharedSpam) -> None:
+    def __init__(self, shared: SharedSpam, lessons_shared: int) -> None:
         self.table = SparseTable(shared.table)
         super().__init__(self.table, shared.calibration)
         self._shared = shared
+        self.lessons_shared = lessons_shared
+
+    @property
+    def doubts_shared(self) -> int:
+        return sum(map(len, self.members)) - sum(self.own_messages)
 
     @property
     def messages(self) -> list[int]:

@@ -132,10 +132,12 @@ class Ledger:
             "SELECT owner, class_id, count(*) FROM entries WHERE removed = 0 GROUP BY owner, class_id"
         )
 
-    def shared_tally(self) -> tuple[int, int]:
-        """The messages in the shared model: (not spam, spam)."""
+    def shared_tally(self, owner: str | None = None) -> tuple[int, int]:
+        """The messages in the shared model, or one user's part of them: (not spam, spam)."""
+        also, values = ("", ()) if owner is None else ("AND owner = ?", (owner,))
         rows = self.session.run(
-            "SELECT class_id, count(*) FROM entries WHERE removed = 0 AND shared = 1 GROUP BY class_id"
+            f"SELECT class_id, count(*) FROM entries WHERE removed = 0 AND shared = 1 {also} GROUP BY class_id",
+            values,
         )
         spam = sum(count for class_id, count in rows if class_id == SPAM_ID)
         return sum(count for _, count in rows) - spam, spam

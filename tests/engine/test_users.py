@@ -53,7 +53,7 @@ def test_hints_teach_their_user_alone(model):
     train(model, ["spam"], user=ANN)
     before = model.classify(letter("ham", 99), BOB)
     model.teach(Lesson(letter("ham", number), "ham", ANN, hint=True) for number in range(20))
-    assert (labels(model, "spam", ANN), labels(model, "ham", ANN)) == ({"spam"}, {"ham"})
+    assert (model.classify(letter("spam", 99), ANN).label, labels(model, "ham", ANN)) == ("spam", {"ham"})
     assert model.classify(letter("ham", 99), BOB) == before
     assert not model.status().ready
 
