@@ -28,11 +28,14 @@ from nbfilter.feedback.training import date_of, plan
 from nbfilter.message.tagging import header_end
 
 _COUNT = click.IntRange(min=0)
+_WEEK = 200
 
 
 @click.command("evaluate")
 @click.argument("paths", nargs=-1, required=True, metavar="INDEX | MAILBOX...")
 @click.option("--mistakes-only", is_flag=True, help="Learn only when the label is not the true class.")
+@click.option("--as-user", is_flag=True, help="Learn as from a user who only reads mail and moves mistakes.")
+@click.option("--week", type=_COUNT, metavar="N", help=f"That user's messages in seven days ({_WEEK}).")
 @click.option("--delay", type=_COUNT, default=0, metavar="N", help="Learn each message N messages later.")
 @click.option("--freeze", type=_COUNT, metavar="N", help="Learn the first N, and measure on the rest.")
 @click.option("--skip", type=_COUNT, default=0, metavar="N", help="Leave the first N out of the errors.")
@@ -51,6 +54,8 @@ def command(
     invocation: Invocation,
     paths: tuple[str, ...],
     mistakes_only: bool,
+    as_user: bool,
+    week: int | None,
     delay: int,
     freeze: int | None,
     skip: int,
@@ -66,10 +71,14 @@ def command(
     """
     if smoothing is not None and not 1e-9 <= smoothing <= 1e9:
         raise click.BadParameter("it must be a number from 1e-9 to 1e9", param_hint="--smoothing")
+    if as_user and mistakes_only:
+        raise click.UsageError("give --as-user or --mistakes-only, not both")
+    if week is not None and not as_user:
+        raise click.UsageError("--week goes with --as-user")
     if html is not None:
         _check_destination(html)
     config = invocation.config()
-    protocol = Protocol(mistakes_only, delay, freeze, skip)
+    protocol = Protocol(mistakes_only, delay, freeze, skip, _WEEK if as_user and week is None else week)
     models = [
         replace(config.model, kind=kind, smoothing=smoothing or config.model.smoothing)
         for kind in dict.fromkeys(kinds or [config.model.kind])

@@ -15,20 +15,25 @@ from nbfilter.engine import classes
 from nbfilter.engine.filter import Filter
 from nbfilter.entry import NOBODY, FolderClass
 from nbfilter.evaluation.index import Labelled
-from nbfilter.lessons import Folder, Reading
+from nbfilter.lessons import Folder, Lesson, Reading
 from nbfilter.mailboxes.sources import Source
-from nbfilter.verdict import SPAM
+from nbfilter.verdict import HAM, SPAM, UNSURE
 
+_USER = "user@example.org"
 _NOT_IN_A_NAME = r"[\x00-\x1f\x7f-\x9f]|^\s|\s$"
 
 
 class Protocol(Struct, frozen=True):
-    """When the model is taught, and how many messages at the start stay out of the error counts."""
+    """When the model is taught, and how many messages at the start stay out of the error counts.
+
+    With a `week`, the teacher is a user who only moves mistakes, and gets that many messages in seven days.
+    """
 
     mistakes_only: bool = False
     delay: int = 0
     freeze: int | None = None
     skip: int = 0
+    week: int | None = None
 
 
 class Answer(NamedTuple):
@@ -52,7 +57,8 @@ def replay(
     known: list[FolderClass] = []
     names: dict[str | Folder, str] = {name: name for name in classes.FIXED_IDS}
     with ExitStack() as stack:
-        pupils = [_Pupil(stack.enter_context(Filter(":memory:", config)), protocol) for config in configs]
+        kind = _Pupil if protocol.week is None else _UsersPupil
+        pupils = [kind(stack.enter_context(Filter(":memory:", config)), protocol) for config in configs]
         for (source, label), reading in chain(first, rest):
             if label not in names:
                 names[label] = _class_name(label, known)
@@ -77,6 +83,8 @@ def _class_name(label: str | Folder, known: list[FolderClass]) -> str:
 
 
 class _Pupil:
+    user: str | None = None
+
     def __init__(self, model: Filter, protocol: Protocol) -> None:
         self.answers: list[Answer] = []
         self._model = model
@@ -85,18 +93,49 @@ class _Pupil:
         self._taught: Counter[str] = Counter()
 
     def meet(self, source: Source, truth: str, reading: Reading) -> None:
-        label, posteriors, _ = self._model.classify(reading)
+        label, posteriors, _ = self._model.classify(reading, self.user)
         likeliest, confidence = next(iter(posteriors.items()))
         answer = Answer(source, truth, label, likeliest, confidence, posteriors[SPAM], self._taught[truth])
         self.answers.append(answer)
         seen, freeze = len(self.answers), self._protocol.freeze
         if freeze is None or seen <= freeze:
             self._waiting.append((answer, reading))
-            self._catch_up(0 if seen == freeze else self._protocol.delay)
+            self._catch_up(fully=seen == freeze)
 
-    def _catch_up(self, behind: int) -> None:
-        while len(self._waiting) > behind:
-            answer, reading = self._waiting.popleft()
-            if answer.label != answer.truth or not self._protocol.mistakes_only:
-                self._model.learn(reading, answer.truth)
-                self._taught[answer.truth] += 1
+    def _catch_up(self, fully: bool) -> None:
+        while len(self._waiting) > (0 if fully else self._protocol.delay):
+            self._review(*self._waiting.popleft())
+
+    def _review(self, answer: Answer, reading: Reading) -> None:
+        if answer.label != answer.truth or not self._protocol.mistakes_only:
+            self._learn(answer, reading)
+
+    def _learn(self, answer: Answer, reading: Reading, hint: bool = False) -> None:
+        self._model.teach([Lesson(reading, answer.truth, self.user, hint)])
+        self._taught[answer.truth] += 1
+
+
+class _UsersPupil(_Pupil):
+    """Taught what the watcher would make of a user who reads all mail, and moves what is out of place."""
+
+    user = _USER
+
+    def __init__(self, model: Filter, protocol: Protocol) -> None:
+        super().__init__(model, protocol)
+        self._moves_spam = False
+        self._left: deque[tuple[int, Answer, Reading]] = deque()
+
+    def _catch_up(self, fully: bool) -> None:
+        super()._catch_up(fully)
+        while self._left and (fully or self._left[0][0] <= len(self.answers)):
+            _, answer, reading = self._left.popleft()
+            if self._moves_spam:
+                self._learn(answer, reading, hint=True)
+
+    def _review(self, answer: Answer, reading: Reading) -> None:
+        filed_as = HAM if answer.label == UNSURE else answer.label
+        if filed_as != answer.truth:
+            self._moves_spam |= answer.truth == SPAM
+            self._learn(answer, reading)
+        elif filed_as != SPAM:
+            self._left.append((len(self.answers) + (self._protocol.week or 0), answer, reading))

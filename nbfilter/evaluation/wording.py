@@ -27,6 +27,11 @@ def method(report: Report) -> list[str]:
     when = f" {protocol.delay:,} messages later" if protocol.delay else ""
     which = " if its label was wrong or unsure" if protocol.mistakes_only else ""
     lines = [f"{report.messages:,} messages, each classified and then learned{when}{which}."]
+    if protocol.week is not None:
+        lines = [
+            f"{report.messages:,} messages, each classified, then read{when} by a user who moves mistakes.",
+            f"Mail left in place, but not in Junk, is a hint {protocol.week:,} messages after that.",
+        ]
     if protocol.freeze is not None:
         lines.append(f"Frozen after {protocol.freeze:,}: the figures are for the other {report.measured:,}.")
     if protocol.skip > (protocol.freeze or 0):
