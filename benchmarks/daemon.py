@@ -1,4 +1,4 @@
-"""Run the real daemon for a benchmark. If it dies, or a wait is hopeless, that is an NBFilterError."""
+"""Run the real daemon for a benchmark. If it dies, logs an error or is stuck, that is an NBFilterError."""
 
 import re
 import subprocess
@@ -32,8 +32,11 @@ class Daemon:
     def wait_until(self, condition: Callable[[], object], pause: float = 0.02) -> None:
         give_up_at = time.monotonic() + _PATIENCE_SECONDS
         while not condition():
+            output = self.output()
+            if fault := re.search(r"^\S+ \S+ ERROR (.*)", output, re.M):
+                raise NBFilterError(f"the daemon logged an error: {fault[1]}")
             if self._process.poll() is not None or time.monotonic() > give_up_at:
-                raise NBFilterError(f"the daemon died or is stuck; its log ends {self.output()[-500:]!r}")
+                raise NBFilterError(f"the daemon died or is stuck; its log ends {output[-500:]!r}")
             time.sleep(pause)
 
 
