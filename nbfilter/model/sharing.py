@@ -45,9 +45,12 @@ class SpamLearner(NamedTuple):
             if is_shared:
                 self.for_everyone(public, steps)
                 own.lessons_shared += 1
-            if is_shared and not is_alone and belief < _SURE:
-                example = example._replace(evidence=own.evidence(example.placed, counted_as=is_spam))
-                is_private = True
+                is_doubt = not is_alone and belief < _SURE
+                # The private correction needs examples of both sides, even ones that are counted elsewhere.
+                is_early = not self.shared.is_ready() and len(own.members[is_spam]) < _PLENTY
+                if is_doubt or is_early or any(own.own_messages):
+                    example = example._replace(evidence=own.evidence(example.placed, counted_as=is_spam))
+                    is_private = is_doubt or is_early or self._belief(own, example) < _SURE
         if is_private:
             steps.private = train(own, example, self.recall, self.with_counts, counted=not is_shared)
         return is_shared, is_private

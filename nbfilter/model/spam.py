@@ -205,7 +205,7 @@ class SharedSpam(SpamModel):
 
 
 class PrivateSpam(SpamModel):
-    """A doubtful lesson that was shared is counted there, and adds only to the correction here."""
+    """A lesson that was shared as well is counted there, and adds only to the correction here."""
 
     def __init__(self, shared: SharedSpam, lessons_shared: int) -> None:
         self.table = SparseTable(shared.table)
