@@ -28,6 +28,12 @@ if header :is "{class_field}" "{spam}" {{
     set "folder" "${{1}}";
 }}
 
+# Sieve drops a space that ends a header, and phones like to end a name with one.
+if allof (not string :is "${{folder}}" "", not mailboxexists "${{prefix}}${{folder}}",
+          mailboxexists "${{prefix}}${{folder}} ") {{
+    set "folder" "${{folder}} ";
+}}
+
 # A server may show the folder that it keeps as Work.Bills as Work/Bills.
 if allof (string :contains "${{folder}}" ".", not mailboxexists "${{prefix}}${{folder}}") {{
 {levels}

@@ -15,6 +15,7 @@ from tests.support.maildirs import Maildir, mail
 from tests.support.recipes import recipe
 from tests.support.servers import require
 
+CONFIG = "ann's $settings.toml"
 NAMES = [
     "Receipts",
     "Reçus & 領収書 of the whole year",
@@ -110,11 +111,11 @@ def test_the_manuals_script_for_everyone_runs_after_a_users_own():
 
 @pytest.fixture
 def procmail(tmp_path):
-    """Delivers by the manual's procmailrc, in a home whose name needs quoting."""
-    program, home = require("procmail"), tmp_path / "ann's home"
+    """Delivers by the manual's procmailrc."""
+    program, home = require("procmail"), tmp_path / "home"
     home.mkdir()
-    (home / "c.toml").write_text('database = "model.db"\n[folders]\nspam = ["Bad", "Junk"]\n')
-    (home / ".nbfilter.rc").write_text(printed("--config", home / "c.toml", "rules", "procmail"))
+    (home / CONFIG).write_text('database = "model.db"\n[folders]\nspam = ["Bad", "Junk"]\n')
+    (home / ".nbfilter.rc").write_text(printed("--config", home / CONFIG, "rules", "procmail"))
 
     def deliver(raw, command="/bin/cat"):
         (home / "rc").write_text(
@@ -152,7 +153,7 @@ def test_procmail_leaves_the_rest_in_inbox(procmail):
     os.symlink(Maildir(procmail.home / "other").root, box.root / "Link")
     for raw in (*STAYING, filed("Link")):
         assert procmail(raw) == box.root
-    (procmail.home / "c.toml").write_text("broken")
+    (procmail.home / CONFIG).write_text("broken")
     assert procmail(filed("Receipts")) == box.root
 
 

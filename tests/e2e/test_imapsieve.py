@@ -1,14 +1,28 @@
 """The manual's imapsieve recipe, in the real Dovecot."""
 
-import subprocess
-
 import pytest
 
 from nbfilter import Filter
-from tests.support.daemon import EXECUTABLE, PATIENCE
+from tests.support.daemon import nbfilter
 from tests.support.dovecot import ANN, Dovecot
 from tests.support.letters import letter
 from tests.support.recipes import recipe
+
+# The mail account may be unable to read the Python that runs the tests. So Dovecot's call is recorded,
+# and the test makes the same call of the real executable.
+RECORDER = """#!/bin/sh
+printf '%s\\n' "$@" >> "$0.arguments"
+/bin/cat >> "$0.input"
+"""
+
+
+def replay(scripts):
+    arguments, message = scripts / "recorder.arguments", scripts / "recorder.input"
+    if arguments.exists():
+        result = nbfilter(*arguments.read_text().splitlines(), stdin=message.read_bytes())
+        assert result.returncode == 0, result
+        arguments.unlink()
+        message.unlink()
 
 
 @pytest.fixture
@@ -17,13 +31,12 @@ def server():
     scripts = server.directory(server.root / "sieve")
     (scripts / "config.toml").write_text('database = "model.db"\n')
     (scripts / "learn.sieve").write_text(recipe("filing.md", "learn.sieve"))
-    paths = {"/usr/local/bin/nbfilter": EXECUTABLE, "/etc/nbfilter": scripts}
+    paths = {"/usr/local/bin/nbfilter": scripts / "recorder", "/etc/nbfilter": scripts}
     (scripts / "nbfilter-learn").write_text(recipe("filing.md", "nbfilter-learn", paths))
-    (scripts / "nbfilter-learn").chmod(0o755)
+    (scripts / "recorder").write_text(RECORDER)
+    for program in ("nbfilter-learn", "recorder"):
+        (scripts / program).chmod(0o755)
     with server:
-        probe = ["/bin/sh", "-c", '"$0" --version', EXECUTABLE]
-        if subprocess.run(probe, user=server.uid, cwd="/", capture_output=True, timeout=PATIENCE).returncode:
-            pytest.skip("the mail account cannot run this installation of nbfilter")
         yield server
 
 
@@ -33,6 +46,7 @@ def test_moves_teach_and_trash_does_not(server):
         client.create_folder(name)
 
     def label(raw, user=ANN):
+        replay(server.root / "sieve")
         with Filter(server.root / "sieve/model.db") as model:
             return model.label_of(raw, user)
 
@@ -59,6 +73,7 @@ def test_moves_teach_and_trash_does_not(server):
 
     uploaded, unsuspected = letter("spam", 1), letter("ham")
     client.append("Junk", uploaded)
+    assert label(uploaded) == "spam"
     server.deliver(unsuspected)
     move("INBOX", "Archive")
-    assert (label(uploaded), label(unsuspected)) == ("spam", None)
+    assert label(unsuspected) is None

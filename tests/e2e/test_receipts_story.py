@@ -47,6 +47,7 @@ def test_a_new_folder_fills_itself(folder, dragged, tmp_path):
             def send(raw):
                 with smtplib.LMTP("127.0.0.1", daemon.ports[0], "client.example", timeout=PATIENCE) as client:
                     assert client.sendmail("shop@example.net", [ANN, BOB], raw.replace(b"\n", b"\r\n")) == {}
+                    assert client.getreply()[0] == 250  # smtplib reads only the first recipient's reply.
 
             receipts = [letter("receipts", number) for number in range(dragged)]
             for number, receipt in enumerate(receipts):
