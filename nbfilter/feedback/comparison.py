@@ -36,12 +36,18 @@ class _Arrival(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, view: View, seen: Sightings, model: Filter, user: str | None, now: float) -> None:
+    """`resumed` says that nobody was watching the mailbox before this look."""
+
+    def __init__(
+        self, view: View, seen: Sightings, model: Filter, user: str | None, now: float, resumed: bool = False
+    ) -> None:
+        self._resumed = resumed
         self._view, self._seen, self._model, self._user, self._now = view, seen, model, user, now
         self._habits = self._saved_habits = seen.habits()
         self._listings: dict[str, Listing] = {}
         self._leaving: set[Place] = set()
         self._unfinished: set[str] = set()
+        self._first_taught: set[bytes] = set()
         # The batch in hand.
         self._copies: dict[bytes, dict[Place, Sighting]] = defaultdict(dict)
         self._kept: dict[Place, Sighting] = {}
@@ -147,7 +153,7 @@ class Comparison:
                 self._keep(new)
             elif teaching:
                 self._keep(new)
-                self._teach(new, teaching, reading)
+                self._teach_first(new, teaching, reading)
             else:
                 self._mark(new, rules.own_marks(new), reading)
         elif staying:
@@ -155,7 +161,17 @@ class Comparison:
             self._correct(new, rules.copied(new, role), reading)
         else:
             self._teach(new, rules.new_mail(new, role, tag), reading)
+            if self._resumed:
+                self._teach(new, rules.rescued(new, role, bool(self._habits.files_spam)), reading)
+            elif new.tagged_spam:
+                self._habits = self._habits._replace(files_spam=int(role == SPAM))
             self._mark(new, rules.own_marks(new), reading)
+
+    def _teach_first(self, new: Sighting, teaching: Teaching, reading: Reading) -> None:
+        """Where mail lies is weaker evidence than any label but one that this look gave to another copy."""
+        if new.identity in self._first_taught or self._model.label_of(reading, self._user) is None:
+            self._first_taught.add(new.identity)
+            self._teach(new, teaching, reading)
 
     def _mark(self, copy: Sighting, before: int, reading: Reading | None = None) -> None:
         role = self._role(copy.folder)
@@ -230,10 +246,16 @@ class Comparison:
         self._kept, self._dropped, self._lessons = {}, [], []
 
     def _teach_batch(self, lessons: list[Lesson]) -> None:
-        level = logging.INFO if self._habits.known else logging.DEBUG
-        for lesson, (outcome, was, now) in zip(lessons, self._model.teach(lessons), strict=True):
-            if outcome != Outcome.UNCHANGED:
-                log.log(level, "%s user=%r was=%r now=%r hint=%s", outcome, self._user, was, now, lesson.hint)
+        if not self._habits.known:
+            self._model.teach(lessons)
+            return
+        for lesson, receipt in zip(lessons, self._model.teach(lessons, measure=True), strict=True):
+            if receipt.outcome != Outcome.UNCHANGED:
+                log.info(
+                    "%s user=%r was=%r now=%r hint=%s verdict=%r before=%.3f after=%.3f",
+                    *(receipt.outcome, self._user, receipt.was, receipt.now, lesson.hint),
+                    *(receipt.verdict, receipt.before, receipt.after),
+                )
 
     def _save_habits(self) -> None:
         if self._habits != self._saved_habits:

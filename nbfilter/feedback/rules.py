@@ -62,6 +62,17 @@ def new_mail(new: Sighting, role: Role, tag: Tag) -> Teaching | None:
     return None if role is None or new.delivered or agrees else Teaching(role, hint=True)
 
 
+def rescued(new: Sighting, role: Role, files_spam: bool) -> Teaching | None:
+    """New mail that came while nobody watched. If spam is filed in Junk, someone took this out of there.
+
+    The filing rule may have changed meanwhile, so the mail must have been read, and it is only a hint.
+    """
+    kept = new.marks & Mark.SEEN and not new.marks & Mark.JUNK
+    if role is None or role == SPAM or not (files_spam and new.tagged_spam and kept):
+        return None
+    return Teaching(role, hint=True)
+
+
 def copied(new: Sighting, role: Role) -> Teaching | None:
     """One more copy of a message whose other copies stay."""
     return Teaching(SPAM) if role == SPAM and not new.delivered else None

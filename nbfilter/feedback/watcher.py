@@ -42,6 +42,7 @@ class _Mailbox:
     touched: set[str] = field(default_factory=set)
     rescan_at: float = 0.0
     failures: int = 0
+    resumed: bool = True
     work: Iterator[None] | None = None
 
 
@@ -52,6 +53,7 @@ class Watcher:
         self._model = model
         self._accounts = [ImapWatcher(watch, self._roles, model) for watch in config.watch if watch.imap]
         self._mailboxes: dict[str, _Mailbox] = {}
+        self._barred: set[str] = set()
         self._search_at = self._retry_at = 0.0
         self._wake, self._stopping = threading.Event(), threading.Event()
         self._cues = Cues(self._wake)
@@ -62,7 +64,8 @@ class Watcher:
         for account in self._accounts:
             account.start()
         for watch in self._watches:
-            if not (folder := template.fixed_part(watch.maildir)).is_dir():
+            folder = template.fixed_part(watch.maildir)
+            if not os.path.isdir(folder) and not template.barred(str(folder)):
                 log.info("%r does not exist yet: it will be watched when it does", str(folder))
         if self._watches:
             self._thread.start()
@@ -144,16 +147,24 @@ class Watcher:
         spent = time.thread_time() - began
         if retry := time.monotonic() >= self._retry_at:
             self._retry_at = time.monotonic() + RESCAN_SECONDS
+            self._report_barred()
         fresh = self._trees.keep(trees, retry)
         self._rescan([box for box in found.values() if box.tree in fresh])
         self._search_at = time.monotonic() + (0 if fresh else max(SEARCH_SECONDS, spent / SEARCH_SHARE))
+
+    def _report_barred(self) -> None:
+        """The search passes over a Maildir that it may not enter, as if it were not there."""
+        barred = {path for watch in self._watches for path in template.barred(watch.maildir)}
+        for path in sorted(barred - self._barred):
+            log.warning("no permission to read %r: run nbfilter as the mail's owner to learn from it", path)
+        self._barred = barred
 
     def _advance(self, box: _Mailbox) -> None:
         try:
             box.work = box.work or self._compare(box)
             next(box.work)
         except StopIteration:
-            box.work, box.failures = None, 0
+            box.work, box.failures, box.resumed = None, 0, False
         except Exception as error:
             expected = isinstance(error, OSError | NBFilterError)
             log.error("cannot learn from %r: %r", box.root, str(error), exc_info=not expected)
@@ -167,7 +178,7 @@ class Watcher:
         user = None if box.user is None else self._model.user(box.user)
         view = MaildirView(box.root, self._roles, touched, thorough)
         seen = Sightings(self._model.database, box.root, user)
-        return Comparison(view, seen, self._model, user, time.time()).steps()
+        return Comparison(view, seen, self._model, user, time.time(), box.resumed).steps()
 
 
 def _shared_tree(watch: Watch) -> str | None:

@@ -12,12 +12,23 @@ from nbfilter.mailboxes.roles import INBOX
 
 MESSAGE_DIRS = ("new", "cur")
 KEYWORDS_FILE = "dovecot-keywords"
-_OWN_DIRS = (*MESSAGE_DIRS, "tmp")
+_NOT_FOLDERS = (*MESSAGE_DIRS, "tmp", "lost+found")
 _FLAGS = {"S": Mark.SEEN, "R": Mark.ANSWERED, "T": Mark.DELETED}
 
 
 def is_maildir(path: str | Path) -> bool:
     return os.path.isdir(f"{path}/cur") or os.path.isdir(f"{path}/new")
+
+
+def is_barred(directory: str, listed: bool = False) -> bool:
+    """Whether this process may not enter a directory or, if it is to be `listed`, read it."""
+    try:
+        os.stat(f"{directory}/.")
+        if listed:
+            os.scandir(directory).close()
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def folders(root: str | Path) -> dict[str, str]:
@@ -35,11 +46,12 @@ def _subfolders(parent: str) -> Iterator[str]:
             entry.path
             for entry in entries
             if entry.is_dir(follow_symlinks=False)
-            and entry.name not in _OWN_DIRS
+            and entry.name not in _NOT_FOLDERS
             and not entry.name.startswith("..")
         )
     for path in paths:
-        if is_maildir(path):
+        # A folder that we may not enter has not been deleted, and reading it will say what is wrong.
+        if is_maildir(path) or is_barred(path):
             yield path
         if not os.path.basename(path).startswith("."):
             with suppress(FileNotFoundError, PermissionError):

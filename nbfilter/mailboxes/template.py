@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nbfilter.config.folders import PLACEHOLDER
 from nbfilter.errors import InputError
+from nbfilter.mailboxes.maildir import is_barred
 
 NAME_BYTES = 255
 _UNSAFE = re.compile(r"^$|^\.|[/\\\x00-\x1f\x7f\ud800-\udfff]")
@@ -40,10 +41,24 @@ def discover(template: str) -> dict[str, str]:
     texts, names = pieces[::2], pieces[1::2]
     shape = re.compile("([^/]+)".join(map(re.escape, texts)))
     users = {}
-    for path in glob.iglob("*".join(map(glob.escape, texts))):
+    for path in glob.iglob(_pattern(template)):
         if match := shape.fullmatch(path):
             values = dict(zip(names, match.groups(), strict=True))
             address = "@".join(values[name] for name in ("local", "domain") if name in values)
             if not _UNSAFE.search(user := values.get("user", address)):
                 users[path] = user
     return users
+
+
+def barred(template: str) -> set[str]:
+    """The directories that this process may not enter on its way to a template's Maildirs."""
+    found: set[str] = set()
+    path, listed = Path(template), True
+    for level in (path, *path.parents):
+        found.update(match for match in glob.iglob(_pattern(str(level))) if is_barred(match, listed))
+        listed = bool(PLACEHOLDER.search(level.name))
+    return found
+
+
+def _pattern(template: str) -> str:
+    return "*".join(map(glob.escape, PLACEHOLDER.split(str(Path(template)))[::2]))

@@ -46,10 +46,13 @@ class FolderRecord(NamedTuple):
 
 
 class Habits(NamedTuple):
-    """Whether the first look at the mailbox is over, and whether its user has moved mail to Junk."""
+    """Whether the first look at the mailbox is over, whether its user has moved mail to Junk, and
+    whether the last mail that we saw delivered with a spam tag was filed there.
+    """
 
     known: int = 0
     moves_spam: int = 0
+    files_spam: int = 0
 
 
 _MAILBOXES = Table("mailboxes", {"mailbox": bytes, "owner": str, **Habits.__annotations__}, ("mailbox",))
@@ -86,7 +89,8 @@ class Sightings:
 
     def habits(self) -> Habits:
         with self._database.reading() as session:
-            rows = session.run("SELECT known, moves_spam FROM mailboxes WHERE mailbox = ?", [self._id])
+            sql = f"SELECT {', '.join(Habits._fields)} FROM mailboxes WHERE mailbox = ?"
+            rows = session.run(sql, [self._id])
         return Habits(*rows[0]) if rows else Habits()
 
     def set_habits(self, habits: Habits) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,10 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.relay import MESSAGE, RunningRelay
+from tests.support.servers import free_ports, require
 from tests.support.smtp import Client, Sink, until
-
-POSTFIX = shutil.which("postfix", path="/usr/sbin:/usr/local/sbin")
-pytestmark = pytest.mark.skipif(not POSTFIX or os.getuid() != 0, reason="needs Postfix, and root to run it")
 
 MAIN = """\
 compatibility_level = 3.6
@@ -47,6 +44,7 @@ trace unix - - n - 0 bounce
 
 @pytest.fixture
 def postfix():
+    program = require("postfix", root=True)
     # Not tmp_path, which Postfix's own account cannot enter.
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
@@ -59,16 +57,15 @@ def postfix():
             for name, text in (("main.cf", MAIN), ("master.cf", MASTER)):
                 (home / "etc" / name).write_text(text.format(home=home, **values))
                 os.utime(home / "etc" / name, (0, 0))  # Postfix waits for a fresh file to settle.
-            subprocess.run([POSTFIX, "-c", home / "etc", "start"], check=True)
+            subprocess.run([program, "-c", home / "etc", "start"], check=True)
 
         yield start
-        subprocess.run([POSTFIX, "-c", home / "etc", "stop"], check=False)
+        subprocess.run([program, "-c", home / "etc", "stop"], check=False)
 
 
 @pytest.mark.parametrize("hook", ["content_filter=smtp:[127.0.0.1]:{}", "smtpd_proxy_filter=127.0.0.1:{}"])
 async def test_mail_passes_through_postfix_with_its_envelope(postfix, hook):
-    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
-        front, back = one.getsockname()[1], two.getsockname()[1]
+    front, back = free_ports(2)
     message = MESSAGE + ".dot, café\r\n".encode()
     async with Sink() as sink, RunningRelay(next_hop=f"smtp://127.0.0.1:{back}") as relay:
         await asyncio.to_thread(

@@ -3,6 +3,7 @@
 import gzip
 import shutil
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -28,11 +29,11 @@ class Account(Maildir):
         super().__init__(root, layout)
         self.model, self.now = model, 1e9
 
-    def look(self, touched=None, after=1):
+    def look(self, touched=None, after=1, resumed=False):
         self.now += after
         view = MaildirView(str(self.root), Roles(Folders()), list(map(str, touched or ())), touched is None)
         seen = Sightings(self.model.database, str(self.root), USER)
-        list(Comparison(view, seen, self.model, USER, self.now).steps())
+        list(Comparison(view, seen, self.model, USER, self.now, resumed).steps())
         return self.label(MAIL)
 
     def label(self, raw):
@@ -205,6 +206,35 @@ def test_first_look(unseen):
     assert [unseen.label(mail(n)) for n in range(6)] == ["ham", None, "spam", None, "receipts", None]
 
 
+@pytest.mark.parametrize("folders", [["INBOX"], ["INBOX", "Receipts"]])
+def test_first_look_leaves_an_earlier_label(unseen, folders):
+    unseen.model.learn(MAIL, "spam", user=USER)
+    for folder in folders:
+        unseen.put(folder, MAIL, "S")
+    assert unseen.look() == "spam"
+
+
+@pytest.mark.parametrize(
+    ("spam_went_to", "folder", "flags", "resumed", "label"),
+    [
+        (["Junk"], "INBOX", "S", True, "ham"),
+        (["Junk"], "Receipts", "S", True, "receipts"),
+        (["Junk"], "Junk", "S", True, None),
+        (["Junk"], "Trash", "S", True, None),
+        (["Junk"], "INBOX", "", True, None),
+        (["Junk"], "Receipts", "S", False, None),
+        (["Junk", "INBOX"], "INBOX", "S", True, None),
+        ([], "INBOX", "S", True, None),
+    ],
+)
+def test_tagged_spam_that_came_while_nobody_watched(box, spam_went_to, folder, flags, resumed, label):
+    for n, earlier in enumerate(spam_went_to, 2):
+        box.put(earlier, tagged(mail(n), "spam"))
+        box.look()
+    box.put(folder, tagged(MAIL, "spam"), flags)
+    assert box.look(resumed=resumed) == label
+
+
 def test_restart_opens_nothing_and_teaches_nothing_forgotten(box, monkeypatch):
     file = box.move(box.delivered(), "Junk")
     box.look()
@@ -229,29 +259,55 @@ def test_unreadable_message_is_logged_and_the_rest_learned(box, caplog):
 
 
 LABELS = {"INBOX": "ham", "Junk": "spam", "Archive": "ham", "Receipts": "receipts", "Trash": None}
-STEP = st.tuples(st.integers(0, 2), st.sampled_from([*LABELS, "delete"]), st.booleans(), st.booleans())
+STEP = st.tuples(
+    st.integers(0, 2),
+    st.sampled_from([*LABELS, "delete", "forget"]),
+    st.sampled_from(["move", "copy, look, expunge", "upload", "delete, look, upload"]),
+    st.sampled_from(["events", "rescan", "restart"]),
+)
 
 
-@settings(derandomize=True, max_examples=25, deadline=None)
-@given(st.lists(STEP, max_size=12))
-def test_label_is_that_of_the_last_move(steps):
-    with tempfile.TemporaryDirectory() as temp, Filter(f"{temp}/model.db") as model:
-        box, files, expected = Account(Path(temp, "mail"), model), {}, {}
+def relocate(box, old, target, how):
+    if how.endswith("upload"):
+        raw = b"X-TUID: a\n" + old.read_bytes()
+        old.unlink()
+        if "look" in how:
+            box.look(touched=[old])
+        return box.put(target, raw)
+    new = box.copy(old, target)
+    if "look" in how:
+        box.look(touched=[new])
+    old.unlink()
+    return new
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(["++", "fs"]), st.lists(STEP, min_size=4, max_size=16))
+def test_label_is_that_of_the_last_move(layout, steps):
+    """A message that is not in the mailbox is delivered, perhaps not for the first time."""
+    with tempfile.TemporaryDirectory() as temp, ExitStack() as running:
+        box = Account(Path(temp, "mail"), running.enter_context(Filter(f"{temp}/model.db")), layout)
+        files, expected = {}, dict.fromkeys(range(3))
         box.look()
-        for n, target, in_two_steps, restart in steps:
+        for n, target, how, cue in steps:
             old = files.pop(n, None)
             if old is None:
-                files[n] = box.put("INBOX", tagged(mail(n), "unsure"))
+                folder, tag = ("Junk", "spam") if target == "Junk" else ("INBOX", "unsure")
+                files[n] = box.put(folder, tagged(mail(n), tag))
             elif target == "delete":
                 old.unlink()
+            elif target == "forget":
+                box.model.forget(mail(n), USER)
+                files[n], expected[n] = old, None
             elif old.parent.parent == box.path(target):
                 files[n] = box.flag(old, "S")
             else:
-                files[n] = box.copy(old, target)
-                if in_two_steps:
-                    box.look(touched=[files[n]])
-                old.unlink()
-                expected[n] = LABELS[target] or expected.get(n)
-            box.look(touched=None if restart else [path for path in (old, files.get(n)) if path])
-        assert [box.label(mail(n)) for n in range(3)] == [expected.get(n) for n in range(3)]
-        assert model.verify() == []
+                files[n] = relocate(box, old, target, how)
+                expected[n] = LABELS[target] or expected[n]
+            if cue == "restart":
+                running.close()
+                box.model = running.enter_context(Filter(f"{temp}/model.db"))
+            touched = [path for path in (old, files.get(n)) if path] if cue == "events" else None
+            box.look(touched, resumed=cue == "restart")
+            assert {n: box.label(mail(n)) for n in expected} == expected
+        assert box.model.verify() == []

@@ -1,6 +1,7 @@
 import errno
 import logging
 import shutil
+import threading
 import time
 from contextlib import contextmanager
 
@@ -91,6 +92,21 @@ def test_polls_past_the_watch_limit(tmp_path, model, monkeypatch, caplog):
     assert "watch limit" in caplog.text
 
 
+def test_watch_limit_reached_while_running(tmp_path, model, monkeypatch, caplog):
+    def refuse(*args):
+        raise OSError(errno.ENOSPC, "inotify watch limit reached")
+
+    monkeypatch.setattr(watcher, "RESCAN_SECONDS", 0.2)
+    box = Maildir(tmp_path / "mail")
+    with watching(model, box.root, USER):
+        catch_up(box, model, 0)
+        monkeypatch.setattr("watchdog.observers.inotify_c.InotifyFD.add_callback", refuse)
+        box.folder("Spam")
+        until(lambda: "watch limit" in caplog.text)
+        box.put("Spam", mail(1))
+        until(lambda: model.label_of(mail(1), USER) == "spam")
+
+
 def test_lost_events(tmp_path, model, monkeypatch, caplog):
     monkeypatch.setattr(events, "_MOST_PATHS", 0)
     box = Maildir(tmp_path / "mail")
@@ -98,3 +114,17 @@ def test_lost_events(tmp_path, model, monkeypatch, caplog):
         catch_up(box, model, 0)
         catch_up(box, model, 1)
     assert "events were lost" in caplog.text
+
+
+def test_dead_observer_is_replaced(tmp_path, model, monkeypatch, caplog):
+    box, deaths = Maildir(tmp_path / "mail"), []
+    monkeypatch.setattr(threading, "excepthook", deaths.append)
+    with watching(model, box.root, USER):
+        catch_up(box, model, 0)
+        with monkeypatch.context() as patch:
+            patch.delattr(events, "_matters")
+            box.put("Junk", mail(1))
+            until(lambda: deaths)
+        until(lambda: model.label_of(mail(1), USER) == "spam")
+        catch_up(box, model, 2)
+    assert "observer died" in caplog.text
