@@ -13,7 +13,7 @@ Role = str | Folder | None
 """Spam, ham, a class of the folder's own, or None for a folder that teaches nothing."""
 
 # A setting that holds the English name on the left also stands for these, which mail clients use for it.
-_OTHER_NAMES = {
+OTHER_NAMES = {
     "junk": "Junk E-mail|Junk Email|Junk Mail|Junk-E-Mail|Bulk Mail|Spamverdacht|Indésirables|Pourriel|"
     "Courrier indésirable|Correo no deseado|Posta indesiderata|Lixo Eletrônico|Ongewenste e-mail|"
     "Skräppost|Спам|Нежелательная почта|迷惑メール|垃圾邮件|垃圾郵件",
@@ -41,7 +41,7 @@ class Roles:
             (name, role) for names, role in ((folders.ham, HAM), (folders.spam, SPAM)) for name in names
         ]
         for name, role in named:
-            if others := _OTHER_NAMES.get(name.casefold()):
+            if others := OTHER_NAMES.get(name.casefold()):
                 self._roles.update(dict.fromkeys(map(_parts, others.split("|")), role))
         self._roles.update({_parts(name): role for name, role in named})
 

@@ -7,7 +7,7 @@ A folder's name reaches the script only as a variable's value, which Sieve never
 import re
 
 from nbfilter.config.folders import Folders
-from nbfilter.mailboxes.roles import _OTHER_NAMES, Roles
+from nbfilter.mailboxes.roles import OTHER_NAMES, Roles
 from nbfilter.message.tagging import CLASS, FOLDER
 from nbfilter.verdict import RESERVED, SPAM
 
@@ -69,7 +69,7 @@ def _spam_names(folders: Folders) -> list[str]:
     names = list(folders.spam)
     for name in folders.spam:
         names += [name.replace("/", "."), name.replace(".", "/"), name.lower(), name.upper(), name.title()]
-        names += _OTHER_NAMES.get(name.casefold(), name).split("|")
+        names += OTHER_NAMES.get(name.casefold(), name).split("|")
     roles = Roles(folders)
     return [name for name in dict.fromkeys(names) if roles.of(name) == SPAM]
 
