@@ -64,7 +64,7 @@ def _folder_question(
     settings: Model,
 ) -> Question:
     subject, rival = _rivals(judgement)[:2]
-    columns = {known.name: folders.columns[known.id] for known in reversed(folders.classes)} | {HAM: 0}
+    columns = {known.name: folders.columns[known.id] for known in folders.classes} | {HAM: 0}
     ours, theirs = columns[subject], columns[rival]
     clues: list[tuple[Name, float]] = []
     if settings.kind in PLAIN:

@@ -77,7 +77,7 @@ def judge(memory: Memory, personal: Personal | None, reading: Reading, settings:
             folders.classes, others, folders.messages[1:].tolist(), strict=True
         ):
             if messages:
-                posteriors[known.name] = posteriors.get(known.name, 0.0) + chance
+                posteriors[known.name] = chance
         knows_enough = is_ready or int(np.sum(folders.messages >= _ENOUGH_FOR_A_FOLDER)) > 1
         best = int(chances.argmax())
         if best and (copy_of in folders.columns or others[best - 1] >= settings.folder_threshold):

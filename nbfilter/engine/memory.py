@@ -19,6 +19,7 @@ from nbfilter.store.ledger import Ledger
 # Past this many changes, reading the checkpoint is quicker than replaying them.
 _LONGEST_REPLAY = 2000
 _PERSONAL_BYTES = 192 * 1024 * 1024
+_CHANGES_BETWEEN_TRIMS = 200
 _MOST_RECALLED = 512
 
 
@@ -28,6 +29,7 @@ class Memory:
         self._sorts = config.folders.sort
         self._personal: OrderedDict[str, Personal] = OrderedDict()
         self._recalled: OrderedDict[int, Placed] = OrderedDict()
+        self._trimmed_at = 0
         self._gapped: set[str] = set()
         self.spam: SharedSpam
         self.common: Corrections
@@ -54,6 +56,8 @@ class Memory:
             self.common = _corrections(ledger, NOBODY)
         while self._gapped:
             self._personal.pop(self._gapped.pop(), None)
+        if self.head - self._trimmed_at > _CHANGES_BETWEEN_TRIMS:
+            self._trim()
 
     def apply(self, ledger: Ledger, entry: Entry, added: bool) -> None:
         self._apply_shared(ledger, entry, added)
@@ -132,11 +136,15 @@ class Memory:
         for entry in ledger.live("owner = ? AND private = 1", (owner,)):
             spam.apply(entry, True, partial(self.recall, ledger))
         personal = Personal(spam, folders, Corrections() if owner == NOBODY else _corrections(ledger, owner))
-        held = sum(other.nbytes for other in self._personal.values()) + personal.nbytes
-        while self._personal and held > _PERSONAL_BYTES:
-            held -= self._personal.popitem(last=False)[1].nbytes
         self._personal[owner] = personal
+        self._trim()
         return personal
+
+    def _trim(self) -> None:
+        held = sum(personal.nbytes for personal in self._personal.values())
+        while len(self._personal) > 1 and held > _PERSONAL_BYTES:
+            held -= self._personal.popitem(last=False)[1].nbytes
+        self._trimmed_at = self.head
 
 
 def _corrections(ledger: Ledger, owner: str) -> Corrections:

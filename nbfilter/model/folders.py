@@ -67,9 +67,16 @@ class FolderModel:
     """Column 0 is ham, and column c is `classes[c - 1]`."""
 
     def __init__(self, classes: Sequence[FolderClass]) -> None:
-        self.classes = [folder_class for folder_class in classes if folder_class.active]
+        self.classes: list[FolderClass] = []
+        self.columns = {HAM_ID: 0}
+        # A user's folder and a shared class of the same name are one class, under the first one's names.
+        by_name: dict[str, int] = {}
+        for known in classes:
+            if known.active:
+                self.columns[known.id] = by_name.setdefault(known.name.casefold(), len(self.classes) + 1)
+                if self.columns[known.id] > len(self.classes):
+                    self.classes.append(known)
         self._ids = [HAM_ID, *(known.id for known in self.classes)]
-        self.columns = {class_id: column for column, class_id in enumerate(self._ids)}
         self.messages = np.zeros(len(self._ids))
         self.mixture = Mixture(_WEIGHTS, _REACH)
         self.reliability = Reliability()

@@ -79,6 +79,14 @@ def test_classes_learned_with_no_user_are_offered_only_if_shared(shared):
         assert model.classify_shared(letter("travel", 99)).label == ("travel" if shared else "ham")
 
 
+def test_a_folder_and_a_shared_class_of_one_name_are_one_class():
+    with Filter(":memory:", Config(model=Model(shared_classes=True))) as model:
+        train(model)
+        for user in (None, ANN):
+            model.teach(Lesson(letter("receipts", number), Folder("Receipts"), user) for number in range(10))
+        assert labels(model, "receipts", ANN) == {"receipts"}
+
+
 def test_sorting_can_be_turned_off():
     with Filter(":memory:", Config(folders=Folders(sort=False))) as model:
         train(model, TOPICS, user=ANN)
