@@ -27,6 +27,8 @@ from nbfilter.tokens.naming import names_of
 from nbfilter.tokens.tokeniser import VERSION
 from nbfilter.verdict import Verdict
 
+_BULK = 50
+
 
 class Status(NamedTuple):
     """`classes` counts learned messages: one user's, or with no user everyone's. `ready` can call spam."""
@@ -110,6 +112,7 @@ class Filter:
         if not prepared:
             return []
         with self._teacher() as teacher:
+            teacher.in_bulk = len(prepared) > _BULK
             teach = teacher.measured if measure else teacher.teach
             return [teach(*lesson) for lesson in prepared]
 

@@ -39,11 +39,13 @@ class Judgement(NamedTuple):
     copy_of: int | None
 
 
-def judge(memory: Memory, personal: Personal | None, reading: Reading, settings: Model) -> Judgement:
+def judge(
+    memory: Memory, personal: Personal | None, reading: Reading, settings: Model, sort: bool = True
+) -> Judgement:
     placed = place(reading.features)
     model = personal.spam if personal and any(personal.spam.members) else memory.spam
     evidence = model.evidence(placed)
-    folders = personal.folders if personal and personal.folders.has_folders() else None
+    folders = personal.folders if sort and personal and personal.folders.has_folders() else None
     copy_of = None if settings.kind in PLAIN else _copy_of(memory, personal, reading)
 
     log_odds = _spam_log_odds(memory.spam, model, placed, evidence, settings)

@@ -13,6 +13,7 @@ from nbfilter.model.margin import Example
 from nbfilter.model.sharing import SpamLearner
 from nbfilter.store.ledger import Ledger
 from nbfilter.tokens.tokeniser import VERSION
+from nbfilter.verdict import HAM
 
 
 class Teacher:
@@ -20,6 +21,7 @@ class Teacher:
         self.ledger = ledger
         self.memory = memory
         self._settings = settings
+        self.in_bulk = False
         self._classes: dict[str, list[FolderClass]] = {}
 
     def teach(self, reading: Reading, label: str | Folder | None, owner: str, hint: bool) -> Receipt:
@@ -64,6 +66,7 @@ class Teacher:
 
     def relearn(self, old: Entry) -> None:
         """Learn an entry that is out of the ledger again, under its own number and time."""
+        self.in_bulk = not old.steps.scales
         reading = Reading(old.identity, old.features, old.sent_at)
         entry = self._learned(old.id, reading, old.class_id, old.owner, old.hint)
         self.ledger.add(entry._replace(learned_at=old.learned_at, tokeniser=old.tokeniser))
@@ -107,8 +110,12 @@ class Teacher:
         """The entry for a lesson, which memory has now taken in."""
         memory, is_spam = self.memory, class_id == SPAM_ID
         personal = memory.personal(self.ledger, owner)
-        judgement = self._judge(reading, owner)
-        foreseen = judgement.verdict.label == self.name_of(owner, class_id)
+        # Of thousands moved to one folder at once, all are counted, but one in eight trains the correction.
+        is_passed_over = (
+            self.in_bulk and reading.identity[-1] % 8 > 0 and personal.folders.is_in_a_run(class_id)
+        )
+        judgement = judge(memory, personal, reading, self._settings, sort=not (is_spam or is_passed_over))
+        foreseen = judgement.verdict.label == (HAM if is_passed_over else self.name_of(owner, class_id))
         example = Example(entry_id, reading.identity, is_spam, judgement.placed, judgement.evidence, foreseen)
         steps = Steps()
         learner = SpamLearner(
@@ -121,7 +128,7 @@ class Teacher:
             shared, private = learner.for_user(personal.spam, example, hint, steps)
         if steps.shared or steps.private:
             memory.remember(entry_id, judgement.placed)
-        if judgement.opinions and not is_spam:
+        if judgement.opinions:
             personal.folders.plan(judgement.opinions, class_id, foreseen, steps)
         lesson = (entry_id, owner, reading.identity, class_id, hint, shared, private, not (hint or foreseen))
         entry = Entry(*lesson, time.time(), reading.sent_at, VERSION, steps, reading.features)

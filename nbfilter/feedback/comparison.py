@@ -24,6 +24,8 @@ from nbfilter.verdict import SPAM
 
 log = logging.getLogger(__name__)
 
+_MOST_MEASURED = 50
+
 BATCH = 200
 
 T = TypeVar("T")
@@ -249,13 +251,22 @@ class Comparison:
         if not self._habits.known:
             self._model.teach(lessons)
             return
-        for lesson, receipt in zip(lessons, self._model.teach(lessons, measure=True), strict=True):
+        # Scoring each lesson twice more would treble the time that a mass move takes.
+        receipts = self._model.teach(lessons, measure=len(lessons) <= _MOST_MEASURED)
+        for lesson, receipt in zip(lessons, receipts, strict=True):
             if receipt.outcome != Outcome.UNCHANGED:
-                log.info(
-                    "%s user=%r was=%r now=%r hint=%s verdict=%r before=%.3f after=%.3f",
-                    *(receipt.outcome, self._user, receipt.was, receipt.now, lesson.hint),
-                    *(receipt.verdict, receipt.before, receipt.after),
+                line = "%s user=%r was=%r now=%r hint=%s"
+                values: tuple[object, ...] = (
+                    receipt.outcome,
+                    self._user,
+                    receipt.was,
+                    receipt.now,
+                    lesson.hint,
                 )
+                if receipt.after is not None:
+                    line += " verdict=%r before=%.3f after=%.3f"
+                    values += (receipt.verdict, receipt.before, receipt.after)
+                log.info(line, *values)
 
     def _save_habits(self) -> None:
         if self._habits != self._saved_habits:

@@ -1,5 +1,6 @@
 """Recognise close copies of the messages that someone had to correct."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from nbfilter.entry import Entry
@@ -9,7 +10,7 @@ MOST_CORRECTIONS = 1000
 
 # The smallest hashes of a text are a fair sample of it, and a close copy has nearly the same ones.
 _SAMPLE = 48
-_HANDLES = 4
+_HANDLES = 8
 _SAME_ABOVE = 0.7
 _ENOUGH_TEXT = 24
 
@@ -18,6 +19,10 @@ class _Sketch(NamedTuple):
     text: list[int]
     subject: list[int]
     sender: list[int]
+
+    def handles(self) -> set[int]:
+        """Neighbouring hashes: a close copy shares some of these pairs, and other mail hardly any."""
+        return {first << 32 | second for first, second in pairwise([*self.text[:_HANDLES], 0])}
 
 
 def _sketch(features: Features) -> _Sketch:
@@ -61,21 +66,17 @@ class Copies:
     def __len__(self) -> int:
         return len(self._corrections)
 
-    def add(self, entry: Entry) -> int | None:
-        """Gives the number of the entry that had to make room, if any."""
+    def add(self, entry: Entry) -> None:
         sketch = _sketch(entry.features)
         self._corrections[entry.id] = (entry.class_id, sketch)
-        for handle in sketch.text[:_HANDLES]:
+        for handle in sketch.handles():
             self._by_handle.setdefault(handle, []).append(entry.id)
-        if len(self) <= MOST_CORRECTIONS:
-            return None
-        oldest = next(iter(self._corrections))
-        self.remove(oldest)
-        return oldest
+        if len(self) > MOST_CORRECTIONS:
+            self.remove(next(iter(self._corrections)))
 
     def remove(self, entry_id: int) -> None:
         if entry_id in self._corrections:
-            for handle in self._corrections.pop(entry_id)[1].text[:_HANDLES]:
+            for handle in self._corrections.pop(entry_id)[1].handles():
                 self._by_handle[handle].remove(entry_id)
                 if not self._by_handle[handle]:
                     del self._by_handle[handle]
@@ -85,10 +86,9 @@ class Copies:
         if not self._corrections:
             return None
         sketch = _sketch(features)
-        members = set(sketch.text)
-        lists = (self._by_handle.get(handle, ()) for handle in sketch.text[:_HANDLES])
-        for entry_id in sorted({found for ids in lists for found in ids[-16:]}, reverse=True):
+        lists = (self._by_handle.get(handle, ()) for handle in sketch.handles())
+        for entry_id in sorted({found for ids in lists for found in ids[-8:]}, reverse=True):
             class_id, theirs = self._corrections[entry_id]
-            if 2 * len(members.intersection(theirs.text)) > len(members) and _is_copy(sketch, theirs):
+            if _is_copy(sketch, theirs):
                 return class_id
         return None

@@ -5,6 +5,7 @@ Every opinion comes from one look-up in an index of those messages. A learned mi
 
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ _PADDING = by_group(word=1, subject=1, header=1, mark=1)[:_WIDTH] + 1
 _TYPICAL_RARITY = 0.3
 _SMOOTHING = 0.05
 _SAMPLED = 300
+_LONG_RUN = 100
 _RIVALS = 2
 _UNIT = 1 << 14
 LINEAR_SHARPNESS = 4.0
@@ -97,6 +99,11 @@ class FolderModel:
 
     def has_folders(self) -> bool:
         return bool(self.classes) and bool(self.messages[1:].any())
+
+    def is_in_a_run(self, class_id: int) -> bool:
+        """Whether many lessons, the latest, have all been of this class."""
+        latest = list(islice(reversed(self._rows.values()), _LONG_RUN))
+        return len(latest) == _LONG_RUN and bool((self._column[latest] == self.columns.get(class_id)).all())
 
     def apply(self, entry: Entry, added: bool) -> None:
         column = self.columns.get(entry.class_id)
@@ -217,7 +224,7 @@ class FolderModel:
         if entry.steps.scales:
             self._scales[row] = np.divide(entry.steps.scales, _UNIT)
         else:
-            # It was learned before there was any folder, and so any index to tell rare from common.
+            # It was learned without a look-up in the index, which tells rare from common.
             self._scales[row] = _scales(
                 sums_by(features >> HASH_BITS, np.full(len(features), _TYPICAL_RARITY), _WIDTH)
             )

@@ -176,7 +176,7 @@ class SpamModel:
         shares = _BAYES_GROUPS * (placed.sizes + _SIZE_PADDING) ** _BAYES_POWER
         each = shares.repeat(placed.sizes)
         # Unseen features, which are most of them in a young model, dilute the rest only in part.
-        whole, known = float(shares @ placed.sizes), float(each @ (logs[0] + logs[1] > 0))
+        whole, known = float(shares @ placed.sizes), float(each @ np.sign(logs[0] + logs[1]))
         each *= _BAYES_WEIGHT / (math.sqrt(whole * known) + 1e-9)
         return logs[1] - logs[0], each, found[WEIGHT_COLUMN]
 

@@ -12,6 +12,8 @@ Cells = NDArray[np.int32]
 
 _SMALL_RUN = 8000
 _RUN_RATIO = 6
+# With this many slots in use, a table of them all is no more than six times larger, and far quicker.
+_CROWDED = SLOTS // 8
 
 
 class DenseTable:
@@ -39,25 +41,42 @@ class SparseTable:
         self._base = base
         self._runs: list[tuple[Cells, Cells]] = []
         self._new: list[tuple[Cells, Cells]] = []
+        self._dense: DenseTable | None = None
 
     @property
     def nbytes(self) -> int:
+        if self._dense:
+            return self._dense.cells.nbytes
         return sum(keys.nbytes + cells.nbytes for keys, cells in self._runs + self._new)
 
     def rows(self, slots: Slots) -> Cells:
         self._merge()
-        found, wanted = self._base.rows(slots), slots.astype(np.int32)
+        found = self._base.rows(slots)
+        if self._dense:
+            found += self._dense.rows(slots)
+        if not self._runs:
+            return found
+        # A search is several times quicker with its keys in order.
+        order = slots.argsort()
+        wanted = slots.take(order).astype(np.int32)
         for keys, cells in self._runs:
             at = keys.searchsorted(wanted)
             held = np.flatnonzero(keys.take(at, mode="clip") == wanted)
-            found[held] += cells.take(at.take(held), axis=0)
+            rows = order.take(held)
+            found[rows] = found.take(rows, axis=0) + cells.take(at.take(held), axis=0)
         return found
 
     def count(self, slots: Slots, column: int, sign: int) -> None:
-        self._add(np.unique(slots), column, sign)
+        if self._dense:
+            self._dense.count(slots, column, sign)
+        else:
+            self._add(np.unique(slots), column, sign)
 
     def shift(self, slots: Slots, amounts: Cells) -> None:
-        self._add(slots, WEIGHT_COLUMN, amounts)
+        if self._dense:
+            self._dense.shift(slots, amounts)
+        else:
+            self._add(slots, WEIGHT_COLUMN, amounts)
 
     def _add(self, slots: Slots, column: int, amounts: Cells | int) -> None:
         cells = np.zeros((len(slots), COLUMNS), dtype=np.int32)
@@ -79,3 +98,8 @@ class SparseTable:
         keys, cells = keys.take(order), np.concatenate([cells for _, cells in parts]).take(order, axis=0)
         starts = np.flatnonzero(np.diff(keys, prepend=-1))
         self._runs.append((keys.take(starts), np.add.reduceat(cells, starts, dtype=np.int32)))
+        if len(starts) > _CROWDED:
+            self._dense = DenseTable()
+            while self._runs:
+                keys, cells = self._runs.pop()
+                self._dense.cells[keys] += cells
