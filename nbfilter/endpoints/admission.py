@@ -21,6 +21,23 @@ class Allowance:
         self.used -= amount
 
 
+class Holding:
+    """One connection's part of an allowance, given back all at once."""
+
+    def __init__(self, allowance: Allowance) -> None:
+        self._allowance = allowance
+        self._amount = 0
+
+    def take(self, amount: int) -> bool:
+        if taken := self._allowance.take(amount):
+            self._amount += amount
+        return taken
+
+    def release(self) -> None:
+        self._allowance.give_back(self._amount)
+        self._amount = 0
+
+
 def is_allowed(host: str | None, networks: Sequence[IPv4Network | IPv6Network]) -> bool:
     """Whether a peer may connect. `host` is None on a Unix socket, which its file mode guards."""
     if host is None:

@@ -10,13 +10,13 @@ from typing import cast
 
 from aiosmtpd.smtp import SMTP
 
-from nbfilter.endpoints.admission import Allowance
+from nbfilter.endpoints.admission import Allowance, Holding
+from nbfilter.endpoints.connection import CHUNK, close, next_chunk
 from nbfilter.endpoints.smtp.data import DataDecoder
 from nbfilter.endpoints.smtp.reply import NO_ROOM, TOO_BIG, Reply, reply
 
 # Far above RFC 5321's 512, which ORCPT, ENVID and AUTH each extend.
 LONGEST_COMMAND = 16 * 1024
-_CHUNK = 256 * 1024
 _TIMED_OUT = reply(421, "4.4.2 Idle for too long")
 
 
@@ -27,12 +27,11 @@ class _NoHooks:
 
 class Channel(SMTP):
     # This only sizes the stream's buffer. Lines of a message have no limit.
-    line_length_limit = _CHUNK
+    line_length_limit = CHUNK
 
     def __init__(self, hostname: str, idle_seconds: float, in_flight: Allowance) -> None:
         super().__init__(_NoHooks(), hostname=hostname, timeout=idle_seconds, loop=asyncio.get_running_loop())
-        self._in_flight = in_flight
-        self._held = 0
+        self._held = Holding(in_flight)
         self._input = b""
         self._position = 0
         self._output: list[bytes] = []
@@ -62,14 +61,7 @@ class Channel(SMTP):
         if farewell:
             self.say(farewell)
         self.flush()
-        transport = cast(asyncio.Transport, self.transport)
-        if transport.is_closing():
-            return
-        # A polite close would wait for ever on a client that has stopped reading.
-        if transport.get_write_buffer_size():
-            transport.abort()
-        else:
-            transport.close()
+        close(cast(asyncio.Transport, self.transport))
 
     async def read_command(self) -> bytes | None:
         """The next line without its end, or None for one that was too long."""
@@ -91,8 +83,7 @@ class Channel(SMTP):
         while decoder.rest is None:
             piece = decoder.feed(self._take_input() or await self._receive())
             size += len(piece)
-            if pieces is not None and size <= limit and self._in_flight.take(len(piece)):
-                self._held += len(piece)
+            if pieces is not None and size <= limit and self._held.take(len(piece)):
                 pieces.append(piece)
             else:
                 pieces = None
@@ -103,8 +94,7 @@ class Channel(SMTP):
         return b"".join(pieces), size
 
     def release(self) -> None:
-        self._in_flight.give_back(self._held)
-        self._held = 0
+        self._held.release()
 
     def _take_input(self) -> bytes:
         unread = self._input[self._position :]
@@ -115,15 +105,9 @@ class Channel(SMTP):
         self.flush()
         self._reset_timeout()
         try:
-            await self._writer.drain()
-            chunk = await self._reader.read(_CHUNK)
-        except OSError as error:
-            raise ConnectionError from error
+            return await next_chunk(self._reader, self._writer)
         finally:
             self._stop_timer()
-        if not chunk:
-            raise ConnectionError
-        return chunk
 
     def _stop_timer(self) -> None:
         if self._timeout_handle:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from ipaddress import IPv4Network, IPv6Network
 from typing import ClassVar
 
-from nbfilter.endpoints.admission import is_allowed
+from nbfilter.endpoints.connection import TurnedAwayError, admitted, peer_host
 from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.relay import Client, Recipient, Transaction, fault, log_message
 from nbfilter.endpoints.services import Services
@@ -21,6 +21,8 @@ _XFORWARD = "XFORWARD NAME ADDR PORT PROTO HELO IDENT SOURCE"
 _MOST_XFORWARDS = 16
 _MOST_UNKNOWN_COMMANDS = 20
 _GO_AHEAD = reply(354, "End with <CR><LF>.<CR><LF>")
+_BUSY = reply(421, "4.3.2 Too many connections, try again later")
+_DENIED = reply(554, "5.7.1 Access denied")
 _BYE = reply(221, "2.0.0 Bye")
 
 
@@ -46,27 +48,18 @@ class SmtpSession(Channel):
             self.hang_up(SHUTTING_DOWN)
 
     async def _handle_client(self) -> None:
-        services = self._services
-        peer = self._writer.get_extra_info("peername")
-        self._host = peer[0] if isinstance(peer, tuple) else None
-        if not is_allowed(self._host, self._peers):
-            log.warning("refused %s: not in allowed_peers", self._host)
-            return self.hang_up(reply(554, "5.7.1 Access denied"))
-        if not services.connections.take():
-            return self.hang_up(reply(421, "4.3.2 Too many connections, try again later"))
-        task = asyncio.current_task()
-        assert task is not None
-        services.sessions[task] = self.close_if_idle
+        self._host = peer_host(self._writer)
         try:
-            await self._converse()
+            with admitted(self._services, self._host, self._peers, self.close_if_idle):
+                await self._converse()
+        except TurnedAwayError as refusal:
+            self.say(_BUSY if refusal.busy else _DENIED)
         except ConnectionError:
             log.debug("%s left without QUIT", self._host)
         except asyncio.CancelledError:
             self.say(SHUTTING_DOWN)
             raise
         finally:
-            del services.sessions[task]
-            services.connections.give_back()
             self.hang_up()
             self._hop.finish()
 
