@@ -13,6 +13,7 @@ from nbfilter.config.folders import check_template
 from nbfilter.config.section import Positive, Probability, Seconds, Section
 
 MIB = 1024 * 1024
+_DOMAIN = r"[^\s@*.][^\s@*]*"
 
 
 class HostPort(NamedTuple):
@@ -35,11 +36,14 @@ class MaildirTemplate(NamedTuple):
 class Listen(Section, frozen=True):
     """`[[listen]]`"""
 
-    protocol: Literal["smtp", "lmtp"] = "smtp"
+    protocol: Literal["smtp", "lmtp", "spamd"] = "smtp"
     address: str = "127.0.0.1:10025"
     next_hop: str = "smtp://127.0.0.1:10026"
     allowed_peers: tuple[str, ...] = ()
     create_maildirs: bool = False
+    trusted_accounts: tuple[str, ...] = ()
+    trusted_peers: tuple[str, ...] = ()
+    user_domain: str = ""
 
     def __post_init__(self) -> None:
         local, networks = self.endpoint(), self.networks()
@@ -49,6 +53,14 @@ class Listen(Section, frozen=True):
             raise ValueError("allowed_peers must not hold every address: that is an open relay")
         if isinstance(local, HostPort) and not networks and not _is_loopback(local.host):
             raise ValueError(f"address {self.address!r} is not loopback, so it needs allowed_peers")
+        if self.protocol != "spamd" and (
+            self.trusted_networks() or self.trusted_accounts or self.user_domain
+        ):
+            raise ValueError('trusted_accounts, trusted_peers and user_domain go with protocol = "spamd"')
+        if any(network.prefixlen == 0 for network in self.trusted_networks()):
+            raise ValueError("trusted_peers must not hold every address")
+        if self.user_domain and not re.fullmatch(_DOMAIN, self.user_domain):
+            raise ValueError(f"user_domain {self.user_domain!r} must look like example.org")
 
     def endpoint(self) -> HostPort | Path:
         """Where to listen."""
@@ -75,10 +87,10 @@ class Listen(Section, frozen=True):
         )
 
     def networks(self) -> list[IPv4Network | IPv6Network]:
-        try:
-            return [ip_network(peer, strict=False) for peer in self.allowed_peers]
-        except ValueError as error:
-            raise ValueError(f"allowed_peers: {error}") from None
+        return _networks("allowed_peers", self.allowed_peers)
+
+    def trusted_networks(self) -> list[IPv4Network | IPv6Network]:
+        return _networks("trusted_peers", self.trusted_peers)
 
     def resolved(self, base: Path) -> "Listen":
         """The same listener, with relative paths starting at `base`."""
@@ -119,7 +131,7 @@ class Relay(Section, frozen=True):
         if self.hostname is not None and not re.fullmatch(r"[A-Za-z0-9._-]{1,255}", self.hostname):
             raise ValueError(f"hostname {self.hostname!r} must be an ASCII host name")
         for domain in self.local_domains:
-            if not re.fullmatch(r"[^\s@*.][^\s@*]*", domain):
+            if not re.fullmatch(_DOMAIN, domain):
                 raise ValueError(f"local_domains: {domain!r} must look like example.org")
 
 
@@ -128,6 +140,13 @@ class Headers(Section, frozen=True):
 
     posteriors: Annotated[int, Meta(ge=0)] = 5
     spam_flag: bool = False
+
+
+def _networks(key: str, peers: tuple[str, ...]) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(peer, strict=False) for peer in peers]
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
 
 
 def _host_port(text: str) -> HostPort | None:

@@ -9,7 +9,7 @@ from threading import Thread
 from typing import NamedTuple, Protocol
 
 from nbfilter.endpoints.faults import describe
-from nbfilter.lessons import Reading
+from nbfilter.lessons import Lesson, Reading, Receipt
 from nbfilter.verdict import Verdict, unscored
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ class Classifier(Protocol):
     def classify(self, message: bytes | Reading, user: str | None = None) -> Verdict: ...
     def classify_shared(self, message: bytes | Reading) -> Verdict: ...
     def user(self, address: str) -> str: ...
+    def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]: ...
 
 
 class _Job(NamedTuple):

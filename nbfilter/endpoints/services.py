@@ -16,6 +16,9 @@ class Services:
         self.hostname = config.relay.hostname or socket.gethostname()
         self.limits = config.limits
         self.user = classifier.user
+        self.teach = classifier.teach
+        # Held around a lesson, so that those waiting for the database do not use up the loop's threads.
+        self.teaching = asyncio.Lock()
         self.scoring = Scoring(classifier, config.limits.score_seconds)
         self.pipeline = Pipeline(self.hostname, self.scoring, config.relay, config.limits, config.headers)
         self.connections = Allowance(config.limits.connections)
