@@ -27,6 +27,8 @@ class HostPort(NamedTuple):
 class MailServer(NamedTuple):
     address: HostPort | Path
     lmtp: bool
+    tls: bool = False
+    ca: str | None = None
 
 
 class MaildirTemplate(NamedTuple):
@@ -36,18 +38,24 @@ class MaildirTemplate(NamedTuple):
 class Listen(Section, frozen=True):
     """`[[listen]]`"""
 
-    protocol: Literal["smtp", "lmtp", "spamd"] = "smtp"
+    protocol: Literal["smtp", "lmtp", "milter", "spamd"] = "smtp"
     address: str = "127.0.0.1:10025"
     next_hop: str = "smtp://127.0.0.1:10026"
     allowed_peers: tuple[str, ...] = ()
     create_maildirs: bool = False
+    tls_certificate: str | None = None
+    tls_key: str | None = None
+    next_hop_tls: bool = False
+    next_hop_ca: str | None = None
     trusted_accounts: tuple[str, ...] = ()
     trusted_peers: tuple[str, ...] = ()
     user_domain: str = ""
 
     def __post_init__(self) -> None:
+        self._check_tls()
         local, networks = self.endpoint(), self.networks()
-        if isinstance(server := self.destination(), MailServer) and server.address == local:
+        server, relays = self.destination(), self.protocol in ("smtp", "lmtp")
+        if relays and isinstance(server, MailServer) and server.address == local:
             raise ValueError("next_hop is this listener's own address, so mail would loop")
         if any(network.prefixlen == 0 for network in networks):
             raise ValueError("allowed_peers must not hold every address: that is an open relay")
@@ -61,6 +69,19 @@ class Listen(Section, frozen=True):
             raise ValueError("trusted_peers must not hold every address")
         if self.user_domain and not re.fullmatch(_DOMAIN, self.user_domain):
             raise ValueError(f"user_domain {self.user_domain!r} must look like example.org")
+
+    def _check_tls(self) -> None:
+        """A setting that had no effect would leave mail in the clear unnoticed."""
+        if "" in (self.tls_certificate, self.tls_key, self.next_hop_ca):
+            raise ValueError("tls_certificate, tls_key and next_hop_ca must not be empty")
+        if self.tls_key and not self.tls_certificate:
+            raise ValueError("tls_key needs tls_certificate")
+        if self.next_hop_ca and not self.next_hop_tls:
+            raise ValueError("next_hop_ca needs next_hop_tls = true")
+        if (self.tls_certificate or self.next_hop_tls) and self.protocol not in ("smtp", "lmtp"):
+            raise ValueError("only smtp and lmtp listeners have TLS")
+        if self.next_hop_tls and not self.next_hop.startswith(("smtp:", "lmtp:")):
+            raise ValueError("next_hop_tls needs an smtp:// or lmtp:// next hop")
 
     def endpoint(self) -> HostPort | Path:
         """Where to listen."""
@@ -80,7 +101,7 @@ class Listen(Section, frozen=True):
             return MailServer(Path(rest), lmtp=True)
         found = _host_port(rest[2:].removesuffix("/"))
         if scheme in ("smtp", "lmtp") and rest.startswith("//") and found and found.port:
-            return MailServer(found, lmtp=scheme == "lmtp")
+            return MailServer(found, lmtp=scheme == "lmtp", tls=self.next_hop_tls, ca=self.next_hop_ca)
         raise ValueError(
             f"next_hop {self.next_hop!r} must look like"
             " smtp://host:port, lmtp://host:port, lmtp+unix:/path or maildir:PATH"
@@ -97,6 +118,9 @@ class Listen(Section, frozen=True):
         return replace(
             self,
             address=_anchored(self.address, "unix:", base),
+            tls_certificate=self.tls_certificate and _anchored(self.tls_certificate, "", base),
+            tls_key=self.tls_key and _anchored(self.tls_key, "", base),
+            next_hop_ca=self.next_hop_ca and _anchored(self.next_hop_ca, "", base),
             next_hop=_anchored(_anchored(self.next_hop, "maildir:", base), "lmtp+unix:", base),
         )
 

@@ -96,14 +96,18 @@ class Connection(asyncio.StreamReaderProtocol, ABC):
     def turn_away(self, busy: bool) -> None:
         """Write a last word to a client that is not admitted, if the protocol has one."""
 
-    async def receive(self, idle: bool = False) -> bytes:
-        """More input, never empty. `idle` says that no work is in hand, so shutdown need not wait."""
+    async def receive(self, idle: bool = False, patience: int = 1) -> bytes:
+        """More input, never empty, within `patience` times `idle_seconds`.
+
+        `idle` says that no work is in hand, so shutdown need not wait.
+        """
         if idle and self.services.closing:
             raise ConnectionError
         self._idle = idle
-        timer = asyncio.get_running_loop().call_later(self.services.limits.idle_seconds, self._close)
+        seconds = patience * self.services.limits.idle_seconds
+        timer = asyncio.get_running_loop().call_later(seconds, self._close)
         try:
-            return await next_chunk(self.reader, self.writer)
+            return await self.services.connections.wait_for(next_chunk(self.reader, self.writer), self._close)
         finally:
             self._idle = False
             timer.cancel()

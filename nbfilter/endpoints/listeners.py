@@ -14,10 +14,12 @@ from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.hops.maildir import MaildirHop
 from nbfilter.endpoints.hops.pool import Pool
 from nbfilter.endpoints.hops.server import ServerHop
+from nbfilter.endpoints.milter.session import MilterSession
 from nbfilter.endpoints.scoring import Classifier
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.smtp.lmtp import LmtpSession
 from nbfilter.endpoints.smtp.session import SmtpSession
+from nbfilter.endpoints.smtp.tls import listener_context
 from nbfilter.errors import NBFilterError
 
 _BACKLOG = 1024
@@ -68,14 +70,8 @@ class Listeners:
 
     async def start(self, listen: Listen, sock: socket.socket) -> None:
         """Serve a socket from `bind`, which is closed at shutdown."""
-        next_hop, peers = self._next_hops(listen), listen.networks()
-        kind = LmtpSession if listen.protocol == "lmtp" else SmtpSession
-
-        def session() -> SmtpSession:
-            return kind(self._services, next_hop(), peers)
-
         loop = asyncio.get_running_loop()
-        self._servers.append(await loop.create_server(session, sock=sock, backlog=_BACKLOG))
+        self._servers.append(await loop.create_server(self._sessions(listen), sock=sock, backlog=_BACKLOG))
 
     async def shutdown(self) -> None:
         """Stop accepting, send idle clients away with 421, and finish the messages in flight."""
@@ -84,6 +80,16 @@ class Listeners:
         await self._services.shutdown()
         for pool in self._pools.values():
             pool.close()
+
+    def _sessions(self, listen: Listen) -> Callable[[], asyncio.BaseProtocol]:
+        """What makes a session for each of a listener's clients."""
+        peers = listen.networks()
+        if listen.protocol == "milter":
+            return lambda: MilterSession(self._services, peers)
+        next_hop = self._next_hops(listen)
+        tls = listener_context(listen)
+        kind = LmtpSession if listen.protocol == "lmtp" else SmtpSession
+        return lambda: kind(self._services, next_hop(), peers, tls)
 
     def _next_hops(self, listen: Listen) -> Callable[[], NextHop]:
         """What makes the next hop for each of a listener's sessions."""

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _RECEIVED = re.compile(rb"^received[ \t]*:", re.I | re.M)
 _NOT_IN_HOST_NAME = re.compile(rb"[^A-Za-z0-9._:\[\]-]")
 _LOOP = reply(554, "5.4.6 Too many Received lines: the mail is in a loop")
-_REJECTED = reply(550, "5.7.1 Refused as spam")
+REJECTED = reply(550, "5.7.1 Refused as spam")
 
 
 class Recipient(NamedTuple):
@@ -83,7 +83,7 @@ class Pipeline:
             refused = self._refused(copies, verdicts, transaction.client)
             message = self._received(transaction) + message
             outcomes = {
-                copy: repeat(_REJECTED)
+                copy: repeat(REJECTED)
                 if copy in refused
                 else iter(await self._send(hop, message, recipients, verdicts.get(copy)))
                 for copy, recipients in copies.items()
@@ -101,28 +101,28 @@ class Pipeline:
             # A copy that several people read must show nobody's private folders.
             copy: recipients[0].user if len({each.user for each in recipients}) == 1 else None
             for copy, recipients in copies.items()
-            if any(map(self._is_local, recipients))
+            if any(self.is_local(each.address) for each in recipients)
         }
         if not users:
             return {}
         return dict(zip(users, await self._scoring.verdicts(message, list(users.values())), strict=True))
 
-    def _is_local(self, recipient: Recipient) -> bool:
-        _, at, domain = recipient.address.rpartition("@")
+    def is_refusable(self, verdict: Verdict) -> bool:
+        limit = self._reject_above
+        return limit is not None and verdict.label == SPAM and verdict.posteriors[SPAM] > limit
+
+    def is_local(self, address: str) -> bool:
+        _, at, domain = address.rpartition("@")
         return not self._local_domains or not at or _canonical(domain) in self._local_domains
 
     def _refused(
         self, copies: dict[Hashable, list[Recipient]], verdicts: dict[Hashable, Verdict], client: Client
     ) -> set[Hashable]:
         """The copies to refuse as spam. Mail for other domains is not ours to refuse."""
-        if self._reject_above is None:
-            return set()
         spam = {
             copy
             for copy, verdict in verdicts.items()
-            if verdict.label == SPAM
-            and verdict.posteriors[SPAM] > self._reject_above
-            and all(map(self._is_local, copies[copy]))
+            if self.is_refusable(verdict) and all(self.is_local(each.address) for each in copies[copy])
         }
         return spam if client.hears_each or len(spam) == len(copies) else set()
 

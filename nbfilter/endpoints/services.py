@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable
 
 from nbfilter.config.settings import Config
-from nbfilter.endpoints.admission import Allowance
+from nbfilter.endpoints.admission import Allowance, Connections
 from nbfilter.endpoints.relay import Pipeline
 from nbfilter.endpoints.scoring import Classifier, Scoring
 
@@ -15,13 +15,14 @@ class Services:
         # Not getfqdn(), which can wait on DNS.
         self.hostname = config.relay.hostname or socket.gethostname()
         self.limits = config.limits
+        self.headers = config.headers
         self.user = classifier.user
         self.teach = classifier.teach
         # Held around a lesson, so that those waiting for the database do not use up the loop's threads.
         self.teaching = asyncio.Lock()
         self.scoring = Scoring(classifier, config.limits.score_seconds)
         self.pipeline = Pipeline(self.hostname, self.scoring, config.relay, config.limits, config.headers)
-        self.connections = Allowance(config.limits.connections)
+        self.connections = Connections(config.limits.connections)
         self.bytes_in_flight = Allowance(config.limits.bytes_in_flight)
         # Each session's task, and a call that closes it if it has no work in hand.
         self.sessions: dict[asyncio.Task[None], Callable[[], None]] = {}

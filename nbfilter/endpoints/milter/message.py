@@ -1,0 +1,119 @@
+"""One message as the mail server shows it to a milter, and our answer to it.
+
+One that is too big to hold, or cannot be scored, loses its forged fields and goes on as `unscored`.
+"""
+
+import logging
+
+from nbfilter.endpoints.admission import Holding
+from nbfilter.endpoints.milter import wire
+from nbfilter.endpoints.milter.forgeries import Forgeries
+from nbfilter.endpoints.relay import REJECTED
+from nbfilter.endpoints.services import Services
+from nbfilter.endpoints.smtp.paths import MailPath
+from nbfilter.endpoints.smtp.reply import NO_ROOM, Reply, reply
+from nbfilter.errors import InputError
+from nbfilter.message.tagging import fields, header_name
+from nbfilter.verdict import Verdict, unscored
+
+log = logging.getLogger(__name__)
+
+_FORGED = reply(550, "5.6.0 Too many header fields to remove the forged ones")
+
+
+class Message:
+    """`space` is what the server takes from the start of each header value, and adds to ours."""
+
+    def __init__(
+        self, services: Services, held: Holding, space: bytes, sender: bytes, authenticated: bool
+    ) -> None:
+        self.has_content = False
+        self._services = services
+        self._held = held
+        self._space = space
+        self._sender = MailPath(sender).address()
+        self._authenticated = authenticated
+        self._first_recipient = ""
+        self._recipients = 0
+        self._local_recipients = 0
+        self._user: str | None = None
+        self._forgeries = Forgeries()
+        self._text: bytearray | None = None if authenticated else bytearray()
+        self._size = 0
+        self._in_body = False
+
+    def add_recipient(self, path: bytes) -> None:
+        address = MailPath(path).address()
+        try:
+            user = self._services.user(address)
+        except InputError:
+            user = address
+        if not self._recipients:
+            self._first_recipient, self._user = address, user
+        elif user != self._user:
+            self._user = None  # A copy that several people read must show nobody's private folders.
+        self._recipients += 1
+        self._local_recipients += self._services.pipeline.is_local(address)
+
+    def add_header(self, name: bytes, value: bytes) -> None:
+        self.has_content = True
+        if (kept := self._forgeries.clean(name, value)) is not None:
+            # Servers fold a value with a bare LF, but send the body with CRLF.
+            folded = kept.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+            self._keep(b"%b:%b%b\r\n" % (name, self._space, folded))
+
+    def add_body(self, chunk: bytes) -> None:
+        if not self._in_body:
+            self.has_content = self._in_body = True
+            self._keep(b"\r\n")
+        self._keep(chunk)
+
+    async def answer(self, queue_id: bytes) -> bytes:
+        """The packets that end the message: our changes, or a refusal."""
+        outcome = await self._decide()
+        if isinstance(outcome, Reply):
+            self._log(queue_id, "-", outcome.wire.decode().rstrip())
+            return wire.refuse(outcome.wire)
+        self._log(queue_id, header_name(outcome.label) if outcome else "untagged", "continue")
+        ours = fields(outcome, self._services.headers) if outcome else []
+        lead = b"" if self._space else b" "
+        inserts = [wire.insert_header(name.encode(), lead + value.encode()) for name, value in reversed(ours)]
+        return b"".join((self._forgeries.edits(), *inserts, wire.CONTINUE))
+
+    async def _decide(self) -> Reply | Verdict | None:
+        """A refusal, the verdict to tag it with, or None for mail that is not ours to judge."""
+        services = self._services
+        if self._forgeries.too_many:
+            return _FORGED
+        if self._authenticated or not self._local_recipients:
+            return None
+        if self._text is None:
+            return unscored() if self._size > services.limits.message_bytes else NO_ROOM
+        raw, self._text = bytes(self._text), None
+        (verdict,) = await services.scoring.verdicts(raw, [self._user])
+        if self._local_recipients == self._recipients and services.pipeline.is_refusable(verdict):
+            return REJECTED
+        return verdict
+
+    def _keep(self, piece: bytes) -> None:
+        self._size += len(piece)
+        if self._text is None or not self._local_recipients:
+            return
+        if self._size <= self._services.limits.message_bytes and self._held.take(len(piece)):
+            self._text += piece
+        else:
+            self._text = None
+            self._held.release()
+
+    def _log(self, queue_id: bytes, label: str, answer: str) -> None:
+        """Text from outside is quoted, so it cannot forge a line."""
+        log.info(
+            "queue_id=%r from=%r to=%r recipients=%d size=%d class=%s reply=%r",
+            queue_id.decode("ascii", "replace"),
+            self._sender,
+            self._first_recipient,
+            self._recipients,
+            self._size,
+            label,
+            answer,
+        )

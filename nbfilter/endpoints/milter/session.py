@@ -1,0 +1,95 @@
+"""The milter conversation with one mail server process, which may bring any number of messages.
+
+A fault of ours at a message's end is answered with 451. Any other fault closes the connection, and the
+server then takes its default action.
+"""
+
+import logging
+
+from nbfilter.endpoints.connection import Connection, Peers
+from nbfilter.endpoints.faults import describe
+from nbfilter.endpoints.milter import wire
+from nbfilter.endpoints.milter.message import Message
+from nbfilter.endpoints.services import Services
+from nbfilter.endpoints.smtp.reply import LOCAL_FAULT
+from nbfilter.errors import InputError
+
+log = logging.getLogger(__name__)
+
+# A server is silent for as long as its own client takes to send a message. With the default
+# `idle_seconds`, this gives libmilter's two hours.
+_PATIENCE_WITH_UPLOADS = 24
+
+
+class MilterSession(Connection):
+    def __init__(self, services: Services, peers: Peers) -> None:
+        super().__init__(services, peers)
+        self._terms: wire.Terms | None = None
+        self._message: Message | None = None
+        self._authenticated = False
+        self._queue_id = b""
+
+    async def converse(self) -> None:
+        buffer = bytearray()
+        while True:
+            message = self._message
+            # The server stays on the line between messages too.
+            waiting = self._terms and not buffer and not (message and message.has_content)
+            buffer += await self.receive(message is None, _PATIENCE_WITH_UPLOADS if waiting else 1)
+            for command, data in wire.take_packets(buffer):
+                if command == wire.QUIT:
+                    return
+                if command == wire.OPTIONS:
+                    self._terms, answer = wire.negotiate(data)
+                    await self.send(answer)
+                elif self._terms is None:
+                    raise InputError("a milter conversation must start with its options")
+                elif command == wire.END_OF_MESSAGE:
+                    await self.send(await self._finish(data))
+                else:
+                    self._note(command, data, self._terms)
+                    if command in self._terms.answered:
+                        await self.send(wire.CONTINUE)
+
+    def _note(self, command: int, data: bytes, terms: wire.Terms) -> None:
+        match command:
+            case wire.HEADER:
+                self._current().add_header(*wire.read_header(data))
+            case wire.MACROS:
+                if len(data) > 1:
+                    macros = wire.read_macros(data)
+                    self._queue_id = macros.get(b"i", self._queue_id)
+                    if data[0] == wire.MAIL:
+                        self._authenticated = bool(macros.get(b"auth_authen"))
+            case wire.BODY:
+                self._current().add_body(data)
+            case wire.MAIL:
+                authenticated, sender = self._authenticated, data.partition(b"\0")[0]
+                self._forget()
+                self._message = Message(self.services, self.held, terms.space, sender, authenticated)
+            case wire.RCPT:
+                self._current().add_recipient(data.partition(b"\0")[0])
+            case wire.ABORT | wire.NEW_CLIENT:
+                self._forget()
+            case _ if command not in terms.answered:
+                raise InputError(f"{chr(command)!r} is not a milter command")
+
+    async def _finish(self, last_chunk: bytes) -> bytes:
+        message = self._current()
+        try:
+            message.add_body(last_chunk)
+            return await message.answer(self._queue_id)
+        except Exception as error:
+            log.error("milter fault: %s", describe(error))
+            return wire.refuse(LOCAL_FAULT.wire)
+        finally:
+            self._forget()
+
+    def _current(self) -> Message:
+        if self._message is None:
+            raise InputError("part of a message came to the milter before MAIL")
+        return self._message
+
+    def _forget(self) -> None:
+        self._message, self._authenticated, self._queue_id = None, False, b""
+        self.held.release()
