@@ -9,11 +9,13 @@ from nbfilter.cli.printing import printable
 from nbfilter.daemon.defaults import with_defaults
 from nbfilter.daemon.supervisor import Supervisor
 
+log = logging.getLogger(__name__)
+
 
 @click.command("serve")
 @click.pass_obj
 def command(invocation: Invocation) -> None:
-    """Run the daemon, until SIGTERM or Ctrl-C.
+    """Run the daemon, until SIGTERM or Ctrl-C. SIGHUP reloads the config.
 
     With no config it takes SMTP on 127.0.0.1:2525, files mail into a Maildir for each recipient, and learns
     from what is moved there.
@@ -21,11 +23,16 @@ def command(invocation: Invocation) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     # Only our own: aiosmtpd's INFO level writes every command.
     logging.getLogger("nbfilter").setLevel(logging.INFO)
-    config = with_defaults(invocation.config())
-    with Supervisor(config) as supervisor:
-        lines = [f"Database   {supervisor.location}"]
-        for listen, address in zip(config.listen, supervisor.addresses(), strict=True):
-            lines.append(f"Listening  {listen.protocol} on {address}, next hop {listen.next_hop}")
-        lines += [f"Watching   {watch.maildir or watch.imap}" for watch in config.watch]
-        click.echo("\n".join(map(printable, [*lines, "Ready. Stop with Ctrl-C."])))
-        supervisor.run()
+    with Supervisor(lambda: with_defaults(invocation.config())) as supervisor:
+        click.echo("\n".join([*_summary(supervisor), "Ready. Stop with Ctrl-C."]))
+        supervisor.run(reloaded=lambda: log.info("reloaded: %s", "; ".join(_summary(supervisor))))
+
+
+def _summary(supervisor: Supervisor) -> list[str]:
+    config = supervisor.config
+    lines = [f"Database   {supervisor.location}"]
+    for listen, address in zip(config.listen, supervisor.addresses(), strict=True):
+        onward = f"next hop {listen.next_hop}" if listen.protocol in ("smtp", "lmtp") else "no next hop"
+        lines.append(f"Listening  {listen.protocol} on {address}, {onward}")
+    lines += [f"Watching   {watch.maildir or watch.imap}" for watch in config.watch]
+    return [printable(line) for line in lines]

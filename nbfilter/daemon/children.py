@@ -1,77 +1,137 @@
 """What runs in the daemon's child processes: the listeners, or the watcher.
 
-A child says on its pipe that it is ready, or why it cannot start. It finishes its work and exits on SIGTERM,
-or when the lifeline closes, which is also what happens if the supervisor is killed.
+A child says on its pipe that it is ready, or why it cannot start, and then obeys what comes down it. It
+finishes its work and exits on SIGTERM, or when the pipe closes, as it does if the supervisor is killed.
 """
 
 import asyncio
 import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from multiprocessing.connection import Connection
+from typing import cast
 
 import uvloop
 
 from nbfilter.config.settings import Config
+from nbfilter.daemon.patient import PatientFilter
 from nbfilter.endpoints.listeners import Listeners
 from nbfilter.engine.filter import Filter
-from nbfilter.errors import NBFilterError
+from nbfilter.errors import NBFilterError, StoreError
 from nbfilter.feedback.watcher import Watcher
 
-Service = Callable[[Config, Sequence[socket.socket]], AbstractAsyncContextManager[None]]
+# What a service does between being retired and being stopped.
+Linger = Callable[[], Awaitable[None]] | None
+Running = AbstractAsyncContextManager[Linger]
+Service = Callable[[Config, Sequence[socket.socket]], Running]
+
+PING, RETIRE = "ping", "retire"
 
 _WATCHER_NICENESS = 5
+_REOPEN_SECONDS = 1.0
+_LINGER_STEP_SECONDS = 0.2
+
+
+class _RetiringListeners(Listeners):
+    async def linger(self) -> None:
+        """Leave new clients to the other workers, and serve those in hand until they go."""
+        while self._servers:
+            self._servers.pop().close()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._services.limits.idle_seconds):
+                # A client that has only just been accepted is not yet among the sessions.
+                await asyncio.sleep(_LINGER_STEP_SECONDS)
+                while self._services.sessions:
+                    await asyncio.wait(self._services.sessions)
 
 
 @asynccontextmanager
-async def relaying(config: Config, sockets: Sequence[socket.socket]) -> AsyncIterator[None]:
-    with Filter(config.database, config) as model:
-        listeners = Listeners(config, model)
+async def relaying(config: Config, sockets: Sequence[socket.socket]) -> AsyncIterator[Linger]:
+    with PatientFilter(config) as model:
+        listeners = _RetiringListeners(config, cast(Filter, model))
         for listen, sock in zip(config.listen, sockets, strict=True):
             await listeners.start(listen, sock)
-        yield
+        yield listeners.linger
         await listeners.shutdown()
 
 
 @asynccontextmanager
-async def watching(config: Config, sockets: Sequence[socket.socket]) -> AsyncIterator[None]:
+async def watching(config: Config, sockets: Sequence[socket.socket]) -> AsyncIterator[Linger]:
     for sock in sockets:
         sock.close()
     os.nice(_WATCHER_NICENESS)  # Learning a large mailbox gives way to relaying.
-    with Filter(config.database, config) as model:
-        watcher = Watcher(config, model)
-        watcher.start()
-        yield
-        watcher.stop()
+    with PatientFilter(config) as model:
+        starting = asyncio.create_task(_start_watcher(config, model))
+        # If it cannot start, this process ends, for the supervisor to try another.
+        starting.add_done_callback(_end_on_failure)
+        yield None
+        if not starting.cancel():
+            starting.result().stop()
 
 
-def run(service: AbstractAsyncContextManager[None], lifeline: int, report: Connection) -> None:
-    # Ctrl-C goes to the whole process group, and the supervisor decides what it means.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        uvloop.run(_until_stopped(service, lifeline, report))
-    except (NBFilterError, OSError) as error:
-        if report.closed:
-            raise
-        _tell(report, str(error))
+async def _start_watcher(config: Config, model: PatientFilter) -> Watcher:
+    while True:
+        with suppress(StoreError):
+            watcher = Watcher(config, await asyncio.to_thread(model.opened))
+            watcher.start()
+            return watcher
+        await asyncio.sleep(_REOPEN_SECONDS)
 
 
-async def _until_stopped(
-    service: AbstractAsyncContextManager[None], lifeline: int, report: Connection
-) -> None:
-    loop = asyncio.get_running_loop()
+def _end_on_failure(task: asyncio.Task[Watcher]) -> None:
+    if not task.cancelled() and task.exception():
+        signal.raise_signal(signal.SIGTERM)
+
+
+def run(service: Running, pipe: Connection) -> None:
+    # A terminal sends these to the whole process group, and the supervisor decides what they mean.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    uvloop.run(_until_stopped(service, pipe))
+
+
+async def _until_stopped(service: Running, pipe: Connection) -> None:
     stop = asyncio.Event()
-    loop.add_signal_handler(signal.SIGTERM, stop.set)
-    loop.add_reader(lifeline, stop.set)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    async with service:
-        _tell(report, "")
-        await stop.wait()
-        loop.remove_reader(lifeline)
+    started = False
+    try:
+        async with service as linger:
+            started = True
+            _tell(pipe, "")
+            await _obey(pipe, stop, linger)
+    except (NBFilterError, OSError) as error:
+        if started:
+            raise
+        _tell(pipe, str(error))
 
 
-def _tell(report: Connection, problem: str) -> None:
-    with report, suppress(BrokenPipeError):
-        report.send(problem)
+async def _obey(pipe: Connection, stop: asyncio.Event, linger: Linger) -> None:
+    loop = asyncio.get_running_loop()
+    lingering: list[asyncio.Future[None]] = []
+
+    def hear() -> None:
+        try:
+            order = pipe.recv()
+        except (EOFError, ConnectionError):
+            order = None
+        if order == PING:
+            _tell(pipe, "")
+        elif order == RETIRE and linger:
+            lingering.append(asyncio.ensure_future(linger()))
+            lingering[0].add_done_callback(lambda _: stop.set())
+        else:
+            stop.set()
+
+    loop.add_reader(pipe.fileno(), hear)
+    await stop.wait()
+    loop.remove_reader(pipe.fileno())
+    for task in lingering:
+        task.cancel()
+
+
+def _tell(pipe: Connection, problem: str) -> None:
+    with suppress(ConnectionError):
+        pipe.send(problem)

@@ -1,0 +1,1 @@
+"""What `doctor` looks at. A check reads and connects, and changes nothing."""

@@ -1,0 +1,92 @@
+"""Check the Maildirs that are watched or delivered to, and that inotify has room for them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from nbfilter.config.folders import PLACEHOLDER, Watch
+from nbfilter.daemon.checks.finding import Finding, fault, ok, warning
+from nbfilter.mailboxes import maildir, template
+from nbfilter.mailboxes.roles import INBOX
+
+INOTIFY = Path("/proc/sys/fs/inotify")
+
+_AS_OWNER = "run nbfilter as the mail's owner: `User=` in the unit, and `sudo -u` for commands"
+
+
+def check_delivery(pattern: str, create: bool) -> Iterator[Finding]:
+    roots = _roots(pattern)
+    needed = [f"{root}/{name}" for root in roots for name in ("tmp", "new")]
+    if create and (PLACEHOLDER.search(pattern) or not roots):
+        top = template.fixed_part(pattern)
+        needed.append(next(str(path) for path in (top, *top.parents) if os.path.exists(path)))
+    closed = [path for path in needed if os.path.exists(path) and not os.access(path, os.W_OK | os.X_OK)]
+    if closed := closed or sorted(template.barred(pattern)):
+        yield fault("Next hop", f"cannot write in {closed[0]}", _AS_OWNER)
+    elif not needed:
+        yield fault(
+            "Next hop",
+            f"there is no Maildir at {pattern}, so all mail is refused",
+            "correct `next_hop`, or set `create_maildirs = true`",
+        )
+    else:
+        yield ok("Next hop", f"{pattern} can be written")
+
+
+def check_watches(watches: Sequence[Watch], inotify: Path = INOTIFY) -> Iterator[Finding]:
+    if not watches:
+        yield warning("Folders", "none is watched, so moving mail teaches nothing", "add a [[watch]]")
+    trees = set()
+    for watch in watches:
+        if watch.imap:
+            yield _check_account(watch)
+            continue
+        roots = _roots(watch.maildir)
+        # One inotify instance serves a folder that holds only Maildirs.
+        together = PLACEHOLDER.search(Path(watch.maildir).name)
+        trees.update([str(template.fixed_part(watch.maildir))] if together else roots)
+        yield _check_maildirs(watch.maildir, roots)
+    if trees and inotify.is_dir():
+        directories = sum(1 for tree in trees for _ in os.walk(tree))
+        yield _check_limit(inotify / "max_user_watches", directories)
+        yield _check_limit(inotify / "max_user_instances", len(trees))
+
+
+def _roots(pattern: str) -> list[str]:
+    paths = list(template.discover(pattern)) if PLACEHOLDER.search(pattern) else [pattern]
+    return [path for path in paths if any(map(maildir.is_maildir, (path, f"{path}/{INBOX}")))]
+
+
+def _check_account(watch: Watch) -> Finding:
+    """It does not log in, since a failed attempt can lock the account."""
+    for key, path in (("password_file", watch.password_file), ("ca_file", watch.ca_file)):
+        if path and not os.access(path, os.R_OK):
+            return fault("Folders", f"cannot read {path}", f"correct `{key}`, or the file's owner")
+    return ok("Folders", f"{watch.imap} is set up; the daemon's log tells whether it can log in")
+
+
+def _check_maildirs(pattern: str, roots: list[str]) -> Finding:
+    inner = (f"{root}/{name}" for root in roots for name in ("", *maildir.MESSAGE_DIRS))
+    if closed := template.barred(pattern) | {path for path in inner if maildir.is_barred(path, listed=True)}:
+        return fault("Folders", f"cannot read {min(closed)}", _AS_OWNER)
+    if roots:
+        return ok("Folders", f"Maildirs at {pattern}: {len(roots)}")
+    report = warning if template.fixed_part(pattern).is_dir() and PLACEHOLDER.search(pattern) else fault
+    return report(
+        "Folders",
+        f"there is no Maildir at {pattern}",
+        "unless no mail has come yet, correct `maildir`: it names the folder that holds cur and new",
+    )
+
+
+def _check_limit(setting: Path, needed: int) -> Finding:
+    limit, name = int(setting.read_text()), f"fs.inotify.{setting.name}"
+    text = f"{name} is {limit}, and the Maildirs need {needed}"
+    # The mail server usually runs under the same account, and draws on the same limit.
+    if needed * 2 <= limit:
+        return ok("inotify", text)
+    return warning(
+        "inotify",
+        f"{text}; past the limit, folders are polled",
+        f"put `{name} = {needed * 4}` in /etc/sysctl.d/nbfilter.conf, and run `sysctl --system`",
+    )

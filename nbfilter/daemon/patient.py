@@ -1,0 +1,59 @@
+"""A model that is opened when it can be, so that a worker relays mail whatever state the database is in.
+
+Until then each call tries again and raises the StoreError, which the listeners turn into `unscored`.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+from nbfilter.config.settings import Config
+from nbfilter.engine.filter import Filter
+from nbfilter.engine.users import user_of
+from nbfilter.errors import StoreError
+
+log = logging.getLogger(__name__)
+
+
+class PatientFilter:
+    """It has all the methods of `Filter`. Only `user` never waits, so only that is for the event loop."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._lock = threading.Lock()
+        self._model: Filter | None = None
+        self._problem = ""
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._try_early, name="nbfilter-opening", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._model:
+            self._model.close()
+
+    def __getattr__(self, method: str) -> Callable[..., object]:
+        return lambda *arguments, **options: getattr(self.opened(), method)(*arguments, **options)
+
+    def user(self, address: str) -> str:
+        return user_of(address)
+
+    def opened(self) -> Filter:
+        with self._lock:
+            if self._model is None:
+                try:
+                    self._model = Filter(self._config.database, self._config)
+                except StoreError as error:
+                    if str(error) != self._problem:
+                        log.error("%s (will keep trying; until then mail is unscored)", error)
+                    self._problem = str(error)
+                    raise
+                if self._problem:
+                    log.info("the database is open again")
+            return self._model
+
+    def _try_early(self) -> None:
+        with suppress(StoreError):
+            self.opened()
