@@ -20,6 +20,7 @@ from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.smtp.lmtp import LmtpSession
 from nbfilter.endpoints.smtp.session import SmtpSession
 from nbfilter.endpoints.smtp.tls import listener_context
+from nbfilter.endpoints.spamd.session import SpamdSession
 from nbfilter.errors import NBFilterError
 
 _BACKLOG = 1024
@@ -30,7 +31,8 @@ def bind(listen: Listen) -> socket.socket:
     where = listen.endpoint()
     try:
         if isinstance(where, Path):
-            return _bind_unix(where)
+            # Any account may reach spamd, which goes by the peer's uid.
+            return _bind_unix(where, 0o666 if listen.protocol == "spamd" else 0o660)
         family = socket.AF_INET6 if ":" in where.host else socket.AF_INET
         return socket.create_server(where, family=family, backlog=_BACKLOG)
     except OSError as error:
@@ -38,7 +40,7 @@ def bind(listen: Listen) -> socket.socket:
         raise NBFilterError(f"cannot listen on {listen.address}: {reason}") from None
 
 
-def _bind_unix(path: Path) -> socket.socket:
+def _bind_unix(path: Path, mode: int) -> socket.socket:
     if path.is_socket():
         with socket.socket(socket.AF_UNIX) as probe, suppress(BlockingIOError):
             probe.setblocking(False)
@@ -49,7 +51,7 @@ def _bind_unix(path: Path) -> socket.socket:
     sock = socket.socket(socket.AF_UNIX)
     try:
         sock.bind(str(path))
-        os.chmod(path, 0o660)
+        os.chmod(path, mode)
         sock.listen(_BACKLOG)
     except OSError:
         sock.close()
@@ -61,7 +63,7 @@ class Listeners:
     """Every listener of one process."""
 
     def __init__(self, config: Config, filter: Classifier) -> None:
-        self._folders = config.folders
+        self._config = config
         self._services = Services(config, filter)
         self._servers: list[asyncio.Server] = []
         self._pools: dict[MailServer, Pool] = {}
@@ -95,7 +97,7 @@ class Listeners:
         """What makes the next hop for each of a listener's sessions."""
         destination, limits = listen.destination(), self._services.limits
         if isinstance(destination, MaildirTemplate):
-            return lambda: MaildirHop(destination.template, self._folders, listen.create_maildirs)
+            return lambda: MaildirHop(destination.template, self._config.folders, listen.create_maildirs)
         pool = Pool(destination, self._services.hostname, limits.connect_seconds)
         pool = self._pools.setdefault(destination, pool)
         own_copies = destination.lmtp or listen.protocol == "lmtp"

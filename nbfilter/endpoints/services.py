@@ -17,7 +17,7 @@ class Services:
         self.limits = config.limits
         self.headers = config.headers
         self.user = classifier.user
-        self.teach = classifier.teach
+        self.classifier = classifier
         # Held around a lesson, so that those waiting for the database do not use up the loop's threads.
         self.teaching = asyncio.Lock()
         self.scoring = Scoring(classifier, config.limits.score_seconds)

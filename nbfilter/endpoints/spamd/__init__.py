@@ -1,0 +1,1 @@
+"""SpamAssassin's spamd protocol: the listener, and the client that our own commands use."""

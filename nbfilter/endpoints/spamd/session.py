@@ -1,0 +1,128 @@
+"""One spamd connection: one request, one reply. A scoring fault gives `unscored`, and any other a refusal."""
+
+import asyncio
+import logging
+import os
+import zlib
+
+from nbfilter.config.listen import Listen
+from nbfilter.config.settings import Config
+from nbfilter.endpoints.connection import Connection, peer_host
+from nbfilter.endpoints.faults import describe
+from nbfilter.endpoints.services import Services
+from nbfilter.endpoints.spamd import access, answers, wire
+from nbfilter.endpoints.spamd.wire import Refusal, Request
+from nbfilter.errors import InputError
+from nbfilter.lessons import Lesson, Outcome
+from nbfilter.message.tagging import header_name, strip
+
+log = logging.getLogger(__name__)
+
+_BUSY = "too busy; try again"
+
+
+class SpamdSession(Connection):
+    def __init__(self, services: Services, listen: Listen, config: Config) -> None:
+        super().__init__(services, listen.networks())
+        self._listen = listen
+        self._config = config
+
+    def turn_away(self, busy: bool) -> None:
+        why = Refusal(_BUSY, os.EX_TEMPFAIL) if busy else Refusal("not an allowed peer", os.EX_NOPERM)
+        self.writer.write(wire.refusal(why))
+
+    async def converse(self) -> None:
+        try:
+            await self.send(await self._answer())
+            return
+        except Refusal as refusal:
+            log.warning("spamd refused %s: %r", peer_host(self.writer) or "a local client", str(refusal))
+            await self.send(wire.refusal(refusal))
+        self.held.release()
+        # Closing with input unread would reset the connection, and the client might never see why.
+        self.writer.write_eof()
+        while True:
+            await self.receive(idle=True)
+
+    async def _answer(self) -> bytes:
+        data = b""
+        while not (parts := wire.split_head(data)):
+            data += await self.receive(idle=not data)
+        request = wire.parse_request(parts[0])
+        if request.command == "PING":
+            return wire.PONG
+        user = access.user_for(request, await self._peer(), self._listen.user_domain, self.services.user)
+        raw = await self._message(request, parts[1])
+        if request.command in wire.TEACHING:
+            outcome = await self._teach(Lesson(raw, request.label, user), raw)
+            log.info("spamd %s user=%r class=%r %s", request.command, user, request.label, outcome)
+            return answers.taught(request, outcome)
+        (verdict,) = await self.services.scoring.verdicts(strip(raw), [user])
+        log.info(
+            "spamd %s user=%r size=%d class=%s", request.command, user, len(raw), header_name(verdict.label)
+        )
+        return answers.judged(request, raw, verdict, self._config.model.spam_threshold, self._config.headers)
+
+    async def _peer(self) -> access.Peer:
+        if host := peer_host(self.writer):
+            return access.remote_peer(host, self._listen)
+        uid = access.peer_uid(self.writer.get_extra_info("socket"))
+        return await asyncio.to_thread(access.local_peer, uid, self._listen)
+
+    async def _message(self, request: Request, chunk: bytes) -> bytes:
+        self._check_size(request.length or 0)
+        chunks, size = [], 0
+        while True:
+            if request.length is not None:
+                chunk = chunk[: request.length - size]
+            size += len(chunk)
+            self._hold(len(chunk), size)
+            chunks.append(chunk)
+            if size == request.length:
+                break
+            try:
+                chunk = await self.receive()
+            except ConnectionError:
+                if self.writer.is_closing():
+                    raise
+                if request.length is None:
+                    break
+                raise Refusal("the message is shorter than its Content-length") from None
+        return await self._inflated(b"".join(chunks)) if request.compressed else b"".join(chunks)
+
+    async def _inflated(self, data: bytes) -> bytes:
+        inflater, chunks, size = zlib.decompressobj(), [], 0
+        while not inflater.eof:
+            try:
+                chunk = inflater.decompress(data, 4 << 20)
+            except zlib.error:
+                raise Refusal("the compressed message is damaged") from None
+            if not chunk and not inflater.eof:
+                raise Refusal("the compressed message is cut short")
+            size += len(chunk)
+            self._hold(len(chunk), size)
+            chunks.append(chunk)
+            data = inflater.unconsumed_tail
+            await asyncio.sleep(0)  # Other clients get their turn between pieces.
+        return b"".join(chunks)
+
+    def _hold(self, more: int, total: int) -> None:
+        self._check_size(total)
+        if not self.held.take(more):
+            raise Refusal(_BUSY, os.EX_TEMPFAIL)
+
+    def _check_size(self, size: int) -> None:
+        if size > (limit := self.services.limits.message_bytes):
+            raise Refusal(f"the message is larger than {limit} bytes", os.EX_DATAERR)
+
+    async def _teach(self, lesson: Lesson, raw: bytes) -> Outcome:
+        if not raw or raw.isspace():
+            raise Refusal("the message is empty", os.EX_DATAERR)
+        try:
+            async with self.services.teaching:
+                (receipt,) = await asyncio.to_thread(self.services.classifier.teach, [lesson])
+        except InputError as error:
+            raise Refusal(str(error), os.EX_DATAERR) from None
+        except Exception as error:
+            raise Refusal(f"could not learn: {describe(error)}", os.EX_TEMPFAIL) from None
+        return receipt.outcome
