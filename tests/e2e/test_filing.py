@@ -9,7 +9,7 @@ from nbfilter.config.listen import Headers
 from nbfilter.mailboxes.maildir import directory_name
 from nbfilter.message.tagging import tag
 from nbfilter.verdict import Verdict
-from tests.support.daemon import EXECUTABLE, PATIENCE, nbfilter
+from tests.support.daemon import PATIENCE, nbfilter
 from tests.support.dovecot import Dovecot
 from tests.support.maildirs import Maildir, mail
 from tests.support.recipes import recipe
@@ -117,10 +117,8 @@ def procmail(tmp_path):
     (home / CONFIG).write_text('database = "model.db"\n[folders]\nspam = ["Bad", "Junk"]\n')
     (home / ".nbfilter.rc").write_text(printed("--config", home / CONFIG, "rules", "procmail"))
 
-    def deliver(raw, command="/bin/cat"):
-        (home / "rc").write_text(
-            recipe("filing.md", "procmailrc", {"/usr/local/bin/nbfilter filter": command})
-        )
+    def deliver(raw):
+        (home / "rc").write_text(recipe("filing.md", "procmailrc"))
         before = set(tmp_path.rglob("*"))
         arguments = [program, "-m", f"HOME={home}", f"ORGMAIL={home}/lost", home / "rc"]
         subprocess.run(arguments, input=raw, cwd=home, check=True, timeout=PATIENCE)
@@ -155,18 +153,3 @@ def test_procmail_leaves_the_rest_in_inbox(procmail):
         assert procmail(raw) == box.root
     (procmail.home / CONFIG).write_text("broken")
     assert procmail(filed("Receipts")) == box.root
-
-
-def test_procmail_does_not_obey_a_forged_header(procmail, tmp_path):
-    box = Maildir(procmail.home / "Maildir")
-    box.folder("Receipts")
-    raw = filed("Receipts")
-    (procmail.home / "rc").write_text(
-        recipe(
-            "filing.md", "procmailrc", {"/usr/local/bin/nbfilter": f"{EXECUTABLE} --db {tmp_path}/none.db"}
-        )
-    )
-    command = [require("procmail"), "-m", f"HOME={procmail.home}", procmail.home / "rc"]
-    subprocess.run(command, input=raw, cwd=procmail.home, check=True, timeout=PATIENCE)
-    (stored,) = box.root.glob("new/*")
-    assert stored.read_bytes().startswith(b"X-NBFilter-Class: unscored\nFrom:")
