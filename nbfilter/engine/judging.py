@@ -19,7 +19,7 @@ from nbfilter.verdict import HAM, SPAM, UNSURE, Verdict
 
 _ENOUGH_FOR_A_FOLDER = 2
 _WORTH_OF_A_COPY = 3.5
-_LEAD_OF_A_COPY = 0.51
+_LEAD_OF_A_COPY = 1.05
 COPY = "a copy of a corrected message"
 PLAIN = ("multinomial", "bernoulli")
 
@@ -159,6 +159,6 @@ def _expects_other_mail(model: SpamModel, folders: FolderModel) -> bool:
 
 def _put_in_the_lead(chances: Floats, column: int) -> None:
     """No more than that, as people do file copies of one message in different folders."""
-    lack = max(0.0, (_LEAD_OF_A_COPY - chances[column]) / (1 - chances[column] + 1e-12))
-    chances *= 1 - lack
-    chances[column] += lack
+    rival = float(np.delete(chances, column).max())
+    chances[column] = max(chances[column], _LEAD_OF_A_COPY * rival)
+    chances /= chances.sum()

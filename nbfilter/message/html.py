@@ -2,62 +2,75 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 # HTML's tree construction is quadratic in the depth of nesting, so a page is parsed in slices.
-_SLICE = re.compile(r"(?:[^<]*+<){2500}[^<]*+")
+_SLICE_TAGS = 2500
+_SLICE = re.compile(rb"(?:[^<]*+<){%d}[^<]*+" % _SLICE_TAGS)
 _UNSEEN = ["script", "style", "title", "template"]
-_BREAKS = re.compile(
-    r"<(?=/?(?:br|p|div|t[dhr]|li|h[1-6r]|table|blockquote|center|option|pre|d[dt])\b)", re.I
-)
+_BREAKS = re.compile(rb"<(?=/?+(?:br|p|div|t[dhr]|li|h[1-6r]|table|blockquote|center|option|pre|d[dt])\b)")
 _HIDING = re.compile(
     r"display\s*+:\s*+none|visibility\s*+:\s*+hidden|(?<![\w-])color\s*+:\s*+transparent"
-    r"|(?:opacity|(?<![\w-])max-height)\s*+:\s*+0(?:\.0++)?+(?![.\d])|(?:left|top|indent)\s*+:\s*+-\d{3}",
-    re.I,
+    r"|(?:opacity|(?<![\w-])max-height)\s*+:\s*+0(?:\.0++)?+(?![.\d])|(?:left|top|indent)\s*+:\s*+-\d{3}"
 )
-_TINY = re.compile(r"font-size\s*+:\s*+(?:0(?:\.0++)?+(?![.\d])|[0-2](?:\.\d++)?p[xt])", re.I)
-_WHITE = re.compile(r"(?<![\w-])color\s*+:\s*+(?:white|#fff(?:fff)?\b|rgb\(\s*+255\D++255\D++255)", re.I)
-_PAINTED = re.compile(
-    r"(?:bgcolor|background(?:-color|-image)?)\s*+[:=][\s\"']*+(?!white|#?fff(?:fff)?\b)", re.I
-)
+_TINY = re.compile(r"font-size\s*+:\s*+(?:0(?:\.0++)?+(?![.\d])|[0-2](?:\.\d++)?p[xt])")
+_WHITE = re.compile(r"(?<![\w-])color\s*+:\s*+(?:white|#fff(?:fff)?\b|rgb\(\s*+255\D++255\D++255)")
+# These are searched one by one, as a pattern that starts with a fixed word is found many times faster.
+_PAINTS = [
+    re.compile(start + rb"\s*+[:=][\s\"']*+(?!white|#?fff(?:fff)?\b)")
+    for start in (rb"bgcolor", rb"background(?:-color|-image)?")
+]
+_SIGNS_OF_HIDING = [
+    re.compile(sign)
+    for sign in (
+        rb"hidden",
+        rb"opacity",
+        rb"display",
+        rb"transparent",
+        rb"max-height",
+        rb":\s*+-\d{3}",
+        rb"font-size\s*+:\s*+[0-2](?!\d)",
+    )
+]
 _STYLE_RULE = re.compile(r"@media[^{@]*+\{(?:[^{}]*+\{[^{}]*+\})*+|([^{}@]++)(?:\{([^{}]*+)\})?")
-_SUSPECT = re.compile(r"hidden|none|opacity|transparent|font-size|max-height|:\s*-|white|fff|255")
 
 
-@dataclass(slots=True)
-class Page:
-    texts: list[str] = field(default_factory=list)
-    links: list[str] = field(default_factory=list)
-    hides_text: bool = False
+class Page(NamedTuple):
+    """`source` is the markup in lower case, for finding links."""
+
+    texts: list[str]
+    source: bytes
+    hides_text: bool
 
 
 def read_page(html: str) -> Page:
-    page = Page()
-    lowered = html.lower()
-    may_hide = bool(_SUSPECT.search(lowered))
-    on_white = may_hide and not _PAINTED.search(lowered)
+    source = html.encode("utf-8", "replace").lower()
+    on_white = max(map(source.find, (b"white", b"#fff", b"255"))) >= 0 and not _is_painted(source)
+    may_hide = on_white or any(sign.search(source) for sign in _SIGNS_OF_HIDING)
+    texts, hides_text = [], False
     # Inline tags must not part a word, as in V<b></b>iagra, but blocks must.
-    for piece in _slices(_BREAKS.sub(" <", html)):
-        tree = LexborHTMLParser(piece.encode("utf-8", "replace"))
-        for node in tree.css("a[href], img[src], form[action]"):
-            found = node.attributes
-            page.links.append(found.get("href") or found.get("src") or found.get("action") or "")
-        hidden = _hidden(tree, on_white) if may_hide else []
-        for node in reversed(hidden):
-            page.hides_text = page.hides_text or bool(node.text(deep=False).strip())
+    for piece in _slices(_BREAKS.sub(b" <", source)):
+        tree = LexborHTMLParser(piece)
+        for node in reversed(_hidden(tree, on_white) if may_hide else []):
+            hides_text = hides_text or bool(node.text(deep=False).strip())
             node.decompose(recursive=False)
-        tree.strip_tags(_UNSEEN)
-        page.texts.append(tree.body.text() if tree.body else "")
-    return page
+        tree.strip_tags([tag for tag in _UNSEEN if piece.find(b"<" + tag.encode()) >= 0])
+        texts.append(tree.body.text() if tree.body else "")
+    return Page(texts, source, hides_text)
 
 
-def _slices(html: str) -> Iterator[str]:
+def _is_painted(source: bytes) -> bool:
+    return any(paint.search(source) for paint in _PAINTS)
+
+
+def _slices(html: bytes) -> Iterator[bytes]:
     at = 0
-    while len(html) - at > 5000 and (piece := _SLICE.match(html, at)):
-        yield piece[0]
-        at = piece.end()
+    if len(html) > 5000 and html.count(b"<") > _SLICE_TAGS:
+        while piece := _SLICE.match(html, at):
+            yield piece[0]
+            at = piece.end()
     yield html[at:]
 
 

@@ -29,7 +29,6 @@ class Text(NamedTuple):
 class Attachment(NamedTuple):
     media_type: bytes
     name: str
-    size: int
     opening: bytes
 
 
@@ -135,11 +134,9 @@ class _Walk:
             self.content.texts.append(Text(text, is_html))
 
     def _attachment(self, raw: bytes, body: int, end: int, media_type: bytes, name: bytes) -> None:
-        # Only the first lines are counted, without their ends, which delivery changes.
-        sample = raw[body : min(end, body + 8192)].translate(None, b"\r\n")[:4096]
-        self.content.attachments.append(
-            Attachment(media_type, field_text(name[:1024]), len(sample), sample[:256])
-        )
+        # Without line ends, which delivery changes.
+        opening = raw[body : min(end, body + 600)].translate(None, b"\r\n")[:256]
+        self.content.attachments.append(Attachment(media_type, field_text(name[:1024]), opening))
 
 
 def _parts(raw: bytes, body: int, end: int, boundary: bytes) -> Iterator[tuple[int, int]]:

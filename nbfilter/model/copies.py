@@ -1,6 +1,5 @@
 """Recognise close copies of the messages that someone had to correct."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 from nbfilter.entry import Entry
@@ -10,7 +9,7 @@ MOST_CORRECTIONS = 1000
 
 # The smallest hashes of a text are a fair sample of it, and a close copy has nearly the same ones.
 _SAMPLE = 48
-_HANDLES = 8
+_HANDLES = 12
 _SAME_ABOVE = 0.7
 _ENOUGH_TEXT = 24
 
@@ -20,27 +19,33 @@ class _Sketch(NamedTuple):
     subject: list[int]
     sender: list[int]
 
-    def handles(self) -> set[int]:
-        """Neighbouring hashes: a close copy shares some of these pairs, and other mail hardly any."""
-        return {first << 32 | second for first, second in pairwise([*self.text[:_HANDLES], 0])}
+
+def _smallest(features: Features, edges: list[int], group: Group, most: int) -> list[int]:
+    found: list[int] = features[edges[group] : min(edges[group + 1], edges[group] + most)].tolist()
+    return found
+
+
+def _text(features: Features, edges: list[int]) -> list[int]:
+    text = _smallest(features, edges, Group.GRAM, _SAMPLE)
+    if len(text) >= _ENOUGH_TEXT:
+        return text
+    # With next to no text, a copy is known by its subject, links, attachments and sender.
+    groups = (Group.WORD, Group.SUBJECT, Group.MARK, Group.SENDER)
+    return [feature for group in groups for feature in _smallest(features, edges, group, 10)]
+
+
+def _handles(text: list[int]) -> set[tuple[int, ...]]:
+    """Runs of neighbouring hashes: a close copy shares some of them, and other mail hardly any."""
+    return set(zip(text[:_HANDLES], [*text[1:], 0], [*text[2:], 0, 0], strict=False))
 
 
 def _sketch(features: Features) -> _Sketch:
     edges = group_edges(features).tolist()
-
-    def smallest(group: Group, most: int) -> list[int]:
-        found: list[int] = features[edges[group] : min(edges[group + 1], edges[group] + most)].tolist()
-        return found
-
-    text, subject, sender = (
-        smallest(Group.GRAM, _SAMPLE),
-        smallest(Group.SUBJECT, 8),
-        smallest(Group.SENDER, 4),
+    subject, sender = (
+        _smallest(features, edges, Group.SUBJECT, 8),
+        _smallest(features, edges, Group.SENDER, 4),
     )
-    if len(text) < _ENOUGH_TEXT:
-        # With next to no text, a copy is known by its subject, links, attachments and sender.
-        text = smallest(Group.WORD, 12) + subject + smallest(Group.MARK, 12) + sender
-    return _Sketch(text, subject, sender)
+    return _Sketch(_text(features, edges), subject, sender)
 
 
 def _is_copy(ours: _Sketch, theirs: _Sketch) -> bool:
@@ -61,7 +66,7 @@ class Copies:
 
     def __init__(self) -> None:
         self._corrections: dict[int, tuple[int, _Sketch]] = {}
-        self._by_handle: dict[int, list[int]] = {}
+        self._by_handle: dict[tuple[int, ...], list[int]] = {}
 
     def __len__(self) -> int:
         return len(self._corrections)
@@ -69,14 +74,14 @@ class Copies:
     def add(self, entry: Entry) -> None:
         sketch = _sketch(entry.features)
         self._corrections[entry.id] = (entry.class_id, sketch)
-        for handle in sketch.handles():
+        for handle in _handles(sketch.text):
             self._by_handle.setdefault(handle, []).append(entry.id)
         if len(self) > MOST_CORRECTIONS:
             self.remove(next(iter(self._corrections)))
 
     def remove(self, entry_id: int) -> None:
         if entry_id in self._corrections:
-            for handle in self._corrections.pop(entry_id)[1].handles():
+            for handle in _handles(self._corrections.pop(entry_id)[1].text):
                 self._by_handle[handle].remove(entry_id)
                 if not self._by_handle[handle]:
                     del self._by_handle[handle]
@@ -85,9 +90,12 @@ class Copies:
         """The class of the latest correction that this is a close copy of."""
         if not self._corrections:
             return None
+        edges = group_edges(features).tolist()
+        found = [self._by_handle.get(handle) for handle in _handles(_text(features, edges))]
+        if not any(found):
+            return None
         sketch = _sketch(features)
-        lists = (self._by_handle.get(handle, ()) for handle in sketch.handles())
-        for entry_id in sorted({found for ids in lists for found in ids[-8:]}, reverse=True):
+        for entry_id in sorted({entry_id for ids in found if ids for entry_id in ids[-8:]}, reverse=True):
             class_id, theirs = self._corrections[entry_id]
             if _is_copy(sketch, theirs):
                 return class_id

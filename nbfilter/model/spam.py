@@ -43,13 +43,19 @@ _BAYES_WEIGHT = 0.34
 _FIRST_SIGHTING = -math.log(0.005)
 _SLOPE = 7.0
 
+_GROUPS = np.array([_LINEAR_GROUPS, _BAYES_GROUPS])
+_POWERS = np.array([[_LINEAR_POWER], [_BAYES_POWER]])
+_ONE = np.float32(1)
+Singles = NDArray[np.float32]
+
 
 class Placed(NamedTuple):
-    """A message's features as rows of the table, with their values in the linear model."""
+    """A message's features as rows of the table, their values in the linear model, and groups' shares."""
 
     slots: NDArray[np.intp]
     sizes: NDArray[np.intp]
     values: NDArray[np.int32]
+    shares: Singles
 
 
 class Evidence(NamedTuple):
@@ -62,9 +68,11 @@ class Evidence(NamedTuple):
 def place(features: Features) -> Placed:
     edges = group_edges(features)
     sizes = edges[1:] - edges[:-1]
-    values = unit_length(_LINEAR_GROUPS * (sizes + _SIZE_PADDING) ** _LINEAR_POWER, sizes) * _VALUE + 0.5
-    slots = (features & np.uint32(SLOTS - 1)).astype(np.intp)
-    return Placed(slots, sizes, values.astype(np.int32).repeat(sizes))
+    linear, bayes = _GROUPS * (sizes + _SIZE_PADDING) ** _POWERS
+    values = (unit_length(linear, sizes) * _VALUE + 0.5).astype(np.int32)
+    slots = features.astype(np.intp)
+    slots &= SLOTS - 1
+    return Placed(slots, sizes, values.repeat(sizes), bayes.astype(np.float32))
 
 
 Recall = Callable[[int], Placed]
@@ -113,12 +121,14 @@ class SpamModel:
     def evidence(self, placed: Placed, counted_as: bool | None = None) -> Evidence:
         """For a message that was learned, as spam (True) or not, its own counts are left out."""
         ratios, shares, weights = self._parts(placed, counted_as)
-        return Evidence(float(ratios @ shares), float(weights @ placed.values) / _SCORE)
+        return Evidence(
+            float(ratios.dot(shares)), float(weights.dot(placed.values.astype(np.float32))) / _SCORE
+        )
 
     def contributions(self, placed: Placed) -> tuple[Floats, Floats]:
         """Each feature's share of the two parts of `evidence`."""
         ratios, shares, weights = self._parts(placed, None)
-        return ratios * shares, weights * placed.values / _SCORE
+        return (ratios * shares).astype(np.float64), weights.astype(np.float64) * placed.values / _SCORE
 
     def holders(self, slots: NDArray[np.intp]) -> NDArray[np.int32]:
         """How many learned messages hold each slot."""
@@ -161,24 +171,24 @@ class SpamModel:
                 return is_spam
         return None
 
-    def _parts(self, placed: Placed, counted_as: bool | None) -> tuple[Floats, Floats, Floats]:
-        found = self._table.rows(placed.slots).T.astype(np.float64, order="C")
+    def _parts(self, placed: Placed, counted_as: bool | None) -> tuple[Singles, Singles, Singles]:
+        found = self._table.rows(placed.slots).T.astype(np.float32, order="C")
         counts = found[:WEIGHT_COLUMN]
         if counted_as is not None:
             counts[int(counted_as)] -= 1
+        each = placed.shares.repeat(placed.sizes)
+        # Unseen features, which are most of them in a young model, dilute the rest only in part.
+        known = float(each.dot(np.minimum(counts[0] + counts[1], _ONE)))
+        each *= _BAYES_WEIGHT / (math.sqrt(float(placed.shares.dot(placed.sizes)) * known) + 1e-9)
         # Counts are brought to nearly the smaller side's scale: the ratio of what was learned is no prior.
-        ham, spam = (total + 1000 for total in self.features)
+        ham, spam = self.features[0] + 1000, self.features[1] + 1000
         scale = min(ham, spam) ** 0.75 * max(ham, spam) ** 0.25
         counts[0] *= scale / ham
         counts[1] *= scale / spam
         # This is log(count / smoothing), but gentler below one, where the smaller side would show nothing.
-        logs = np.log(np.maximum(counts, 1)) + _FIRST_SIGHTING * np.sqrt(np.minimum(counts, 1))
-        shares = _BAYES_GROUPS * (placed.sizes + _SIZE_PADDING) ** _BAYES_POWER
-        each = shares.repeat(placed.sizes)
-        # Unseen features, which are most of them in a young model, dilute the rest only in part.
-        whole, known = float(shares @ placed.sizes), float(each @ np.sign(logs[0] + logs[1]))
-        each *= _BAYES_WEIGHT / (math.sqrt(whole * known) + 1e-9)
-        return logs[1] - logs[0], each, found[WEIGHT_COLUMN]
+        below, above = np.sqrt(np.minimum(counts, _ONE)), np.maximum(counts, _ONE)
+        ratios = np.log(above[1] / above[0]) + _FIRST_SIGHTING * (below[1] - below[0])
+        return ratios, each, found[WEIGHT_COLUMN]
 
 
 class SharedSpam(SpamModel):

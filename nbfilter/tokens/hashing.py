@@ -1,7 +1,7 @@
-"""Tokens to features, all at once in arrays."""
+"""Tokens to features, all at once in arrays, without making an object of each word."""
 
 from functools import lru_cache
-from itertools import chain
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,16 @@ from xxhash import xxh3_64_intdigest
 
 from nbfilter.features import GROUPS, HASH_BITS, Features, Group, distinct
 from nbfilter.tokens.runs import Tokens
+from nbfilter.tokens.words import TO_WORDS
 
+Numbers = NDArray[np.uint32]
+
+_BASE = 0x01000193
 _MIX = np.uint32(0x9E3779B1)
+_FOLD = np.uint32(15)
 _SHIFT = np.uint32(32 - HASH_BITS)
 _GRAM = 4
+_GRAM_GROUP = np.uint32(Group.GRAM << HASH_BITS)
 _PAIRED = {Group.WORD: Group.PAIR, Group.SUBJECT: Group.SUBJECT, Group.HEADER: Group.HEADER_PAIR}
 _NO_GROUP = np.uint32(GROUPS << HASH_BITS)
 
@@ -24,30 +30,49 @@ def _keys(group: Group, place: bytes) -> bytes:
     return np.array(keys, dtype=np.uint32).tobytes()
 
 
-def hashed(tokens: Tokens) -> NDArray[np.uint32]:
+@lru_cache(maxsize=3)
+def _powers(bits: int) -> tuple[Numbers, Numbers]:
+    """The first 2 ** bits powers of the base, and of its inverse."""
+    bases = np.array([[_BASE], [pow(_BASE, -1, 1 << 32)]], dtype=np.uint32)
+    rising, falling = bases.repeat(1 << bits, axis=1).cumprod(axis=1, dtype=np.uint32)
+    return rising, falling
+
+
+def _word_hashes(text: bytes) -> tuple[Numbers, NDArray[np.intp]]:
+    """A polynomial hash of each word of a text that starts and ends with a space, and where each ends."""
+    letters = np.frombuffer(text, dtype=np.uint8)
+    inside = letters != 32
+    edges = (inside[1:] != inside[:-1]).nonzero()[0]
+    rising, falling = _powers(max(17, len(text).bit_length()))
+    sums = letters * rising[: len(letters)]
+    at_edges = np.add.accumulate(sums, out=sums).take(edges)
+    return (at_edges[1::2] - at_edges[::2]) * falling.take(edges[::2]), edges[1::2]
+
+
+def hashed(tokens: Tokens) -> Numbers:
     """A feature for each of n words, then for n - 1 neighbouring pairs, then for each letter group."""
-    lengths = [len(run[2]) for run in tokens.runs]
-    count = sum(lengths)
-    keys = np.frombuffer(b"".join([_keys(group, place) for group, place, _ in tokens.runs]), dtype=np.uint32)
-    salts, groups, pair_groups = keys.reshape(-1, 3).T.repeat(lengths, axis=1)
-    every_word = chain.from_iterable([run[2] for run in tokens.runs])
-    grams = max(len(tokens.opening) - _GRAM + 1, 0)
+    groups, places, texts = zip(*tokens.prose, *tokens.terms, strict=True)
+    prose = b" ".join(texts[: len(tokens.prose)]).translate(TO_WORDS)
+    hashes, ends = _word_hashes(b" ".join((b"", prose, *texts[len(tokens.prose) :], b"")))
+    through = ends.searchsorted(list(accumulate([len(text) + 1 for text in texts], initial=0)))
+    keys = np.frombuffer(b"".join(map(_keys, groups, places)), dtype=np.uint32).reshape(-1, 3)
+    salts, word_groups, pair_groups = keys.T.repeat(through[1:] - through[:-1], axis=1)
+
+    count, grams = len(hashes), max(len(tokens.opening) - _GRAM + 1, 0)
     out = np.empty(2 * count - 1 + grams, dtype=np.uint32)
     singles, pairs, letters = out[:count], out[count : 2 * count - 1], out[2 * count - 1 :]
-    singles[:] = np.fromiter(map(xxh3_64_intdigest, every_word), dtype=np.uint64, count=count)
-    singles ^= salts
+    np.bitwise_xor(hashes, salts, out=singles)
     np.multiply(singles[:-1], _MIX, out=pairs)
     pairs += singles[1:]
-    if grams:
-        windows: NDArray[np.uint32] = np.ndarray(grams, dtype="<u4", buffer=tokens.opening, strides=(1,))
-        np.multiply(windows, _MIX, out=letters)
-        letters ^= letters >> np.uint32(15)
+    letters[:] = np.ndarray(grams, dtype="<u4", buffer=tokens.opening, strides=(1,))
+    out *= _MIX
+    out ^= out >> _FOLD
     out *= _MIX
     out >>= _SHIFT
-    singles |= groups
+    singles |= word_groups
     pairs |= pair_groups[1:]
     pairs[salts[1:] != salts[:-1]] = _NO_GROUP
-    letters |= np.uint32(Group.GRAM << HASH_BITS)
+    letters |= _GRAM_GROUP
     return out
 
 

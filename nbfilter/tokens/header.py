@@ -17,9 +17,8 @@ _NOT_THE_SENDERS = re.compile(
     rb"|.*mailscanner.*|scanned-by|pyzor|razor.*|dcc.*|junk.*|forefront.*|ms-exchange-organization.*)"
 )
 # Hops within the mail server itself, which are added after a message is scored.
-_LOCAL_HOP = re.compile(
-    rb"with (?:utf8)?lmtp|\(nbfilter\)|\[127\.0\.0\.1\]|\[(?:ipv6:)?::1\]|^\s*+(?:by |\(|from localhost)"
-)
+_LOCAL_STARTS = (b"by ", b"(", b"from localhost")
+_LOCAL_SIGNS = (b"lmtp ", b"lmtp;", b"lmtps ", b"(nbfilter)", b"[127.0.0.1]", b"[::1]", b"ipv6:::1]")
 _CHARSET = re.compile(rb"charset\s*+=[^;]*+")
 _SENDERS = (b"from", b"list-id", b"sender", b"reply-to")
 _RECIPIENTS = (b"to", b"cc")
@@ -27,50 +26,62 @@ _THREADS = (b"message-id", b"in-reply-to", b"references")
 _ADDRESS = re.compile(rb"(?<![\w.+=-])[\w.+=-]++@[\w.-]++")
 _MESSAGE_ID = re.compile(rb"<[^<>\s]++>")
 _REPLY_WORDS = (b"re", b"fw", b"fwd", b"aw", b"wg", b"sv", b"tr")
+_SPECIAL = frozenset((b"subject", b"content-type", *_SENDERS, *_RECIPIENTS, *_THREADS))
 _FIELD_BYTES = 2048
 _MOST_FIELDS = 200
 
 
 @lru_cache(maxsize=4096)
 def _is_read(name: bytes) -> bool:
-    return not _NOT_THE_SENDERS.fullmatch(name)
+    return len(name) < 80 and not _NOT_THE_SENDERS.fullmatch(name)
+
+
+def _is_local(received: bytes) -> bool:
+    text = b" ".join(received[:_FIELD_BYTES].lower().split())
+    return text.startswith(_LOCAL_STARTS) or max(map(text.find, _LOCAL_SIGNS)) >= 0
 
 
 def _as_first_scored(fields: list[Field]) -> list[Field]:
     """Without the hops that delivery adds: those above our own header, and local ones at the top."""
     names = [name for name, _ in fields]
     ours = names.index(b"x-nbfilter-class") if b"x-nbfilter-class" in names else 0
-    kept: list[Field] = []
-    arrived = False
-    for at, (name, value) in enumerate(fields):
-        if name == b"received" and not arrived:
-            arrived = at >= ours and not _LOCAL_HOP.search(b" ".join(value[:_FIELD_BYTES].lower().split()))
-            if not arrived:
-                continue
-        if len(name) < 80 and _is_read(name):
-            kept.append((name, value))
-    return kept[:_MOST_FIELDS]
+    arrival = next(
+        (at for at in range(ours, len(names)) if names[at] == b"received" and not _is_local(fields[at][1])),
+        len(names),
+    )
+    above = [field for field in fields[:arrival] if field[0] != b"received"]
+    return [field for field in above + fields[arrival:] if _is_read(field[0])][:_MOST_FIELDS]
 
 
-def header_runs(fields: list[Field]) -> list[Run]:
-    runs: list[Run] = []
+def _readable(value: bytes) -> bytes:
+    if len(value) > _FIELD_BYTES:
+        value = b" ".join(value.split())[:_FIELD_BYTES]
+    return value if value.isascii() and value.find(b"=?") < 0 else fold(field_text(value))
+
+
+def header_runs(fields: list[Field]) -> tuple[list[Run], list[Run]]:
+    """The prose, and the terms."""
     kept = _as_first_scored(fields)
-    for name, value in kept:
-        if len(value) > _FIELD_BYTES // 2:
-            value = b" ".join(value.split())[:_FIELD_BYTES]
-        folded = value.lower() if value.isascii() and b"=?" not in value else fold(field_text(value))
-        found = words(_CHARSET.sub(b"", folded) if name == b"content-type" else folded)
-        if name == b"subject":
-            runs.append((Group.SUBJECT, name, found))
-            topic = b" ".join(word for word in found if word not in _REPLY_WORDS)
-            runs.append((Group.THREAD, b"topic", [topic] if topic else []))
-            continue
-        runs.append((Group.HEADER, name, found))
+    everything = b"".join([value for _, value in kept])
+    if len(everything) > _FIELD_BYTES or not everything.isascii() or everything.find(b"=?") >= 0:
+        kept = [(name, _readable(value)) for name, value in kept]
+    header = Group.HEADER
+    prose: list[Run] = [(header, name, value) for name, value in kept]
+    terms: list[Run] = [(header, b"header", b" ".join([name for name, _ in kept]))]
+    for at in [at for at, field in enumerate(kept) if field[0] in _SPECIAL]:
+        name, value = kept[at][0], kept[at][1].lower()
         if name in _SENDERS:
-            runs.append((Group.SENDER, name, _ADDRESS.findall(folded)[:1] or [b" ".join(found)]))
+            address = _ADDRESS.search(value)
+            terms.append((Group.SENDER, name, address[0] if address else b"\t".join(words(value))))
         elif name in _RECIPIENTS:
-            runs.append((Group.RECIPIENT, b"recipient", _ADDRESS.findall(folded)))
+            terms.append((Group.RECIPIENT, b"recipient", b" ".join(_ADDRESS.findall(value))))
         elif name in _THREADS:
-            runs.append((Group.THREAD, b"thread", _MESSAGE_ID.findall(folded)))
-    runs.append((Group.HEADER, b"header", [name for name, _ in kept]))
-    return runs
+            terms.append((Group.THREAD, b"thread", b" ".join(_MESSAGE_ID.findall(value))))
+        elif name == b"subject":
+            prose[at] = (Group.SUBJECT, name, value)
+            terms.append(
+                (Group.THREAD, b"topic", b"\t".join([w for w in words(value) if w not in _REPLY_WORDS]))
+            )
+        else:
+            prose[at] = (header, name, _CHARSET.sub(b"", value))
+    return prose, terms

@@ -13,7 +13,7 @@ Name = tuple[str, str]
 
 def names_of(tokens: Tokens, features: Features) -> list[Name]:
     """A place and a text for each feature. A group of letters is named for the word in which it stands."""
-    singles = [(_shown(place), _shown(word)) for _, place, found in tokens.runs for word in found]
+    singles = [(_shown(place), _shown(word)) for place, word in tokens.spelled_out()]
     pairs = [(place, f"{first} {second}") for (_, first), (place, second) in pairwise(singles)]
     letters: list[Name] = []
     for chunk in re.findall(rb"[^ ]+ ?", tokens.opening):
@@ -25,4 +25,4 @@ def names_of(tokens: Tokens, features: Features) -> list[Name]:
 
 
 def _shown(token: bytes) -> str:
-    return token[:80].decode("utf-8", "replace")
+    return token[:80].replace(b"\t", b" ").decode("utf-8", "replace")

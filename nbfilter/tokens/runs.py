@@ -1,16 +1,31 @@
-"""A message's tokens while they are still readable: runs of words, each with its place in the message."""
+"""A message's tokens while they are still readable: runs of text, each with its place in the message."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from nbfilter.features import Group
+from nbfilter.tokens.words import words
 
-Run = tuple[Group, bytes, list[bytes]]
+Run = tuple[Group, bytes, bytes]
 
 
-@dataclass(slots=True)
-class Tokens:
-    """`runs` holds (group, place, words); `opening` is the text that is also read letter by letter."""
+class Tokens(NamedTuple):
+    """A run is (group, place, text). `prose` is cut into words, and `terms` at spaces alone.
 
-    runs: list[Run] = field(default_factory=list)
-    opening: bytes = b""
-    sent_at: int = 0
+    `opening` is the text that is also read letter by letter.
+    """
+
+    prose: list[Run]
+    terms: list[Run]
+    opening: bytes
+    sent_at: int
+
+    def spelled_out(self) -> list[tuple[bytes, bytes]]:
+        """Each token with its place, in the order in which they are hashed."""
+        cut = [(place, words(text)) for _, place, text in self.prose]
+        cut += [(place, text.split(b" ")) for _, place, text in self.terms]
+        return [(place, word) for place, found in cut for word in found if word]
+
+
+def one_term(text: bytes) -> bytes:
+    """A tab stands for a space within a term."""
+    return b"\t".join(text.split())

@@ -6,10 +6,10 @@ from nbfilter.config.model import ReadingLimits
 from nbfilter.features import Group
 from nbfilter.message.fields import sent_at
 from nbfilter.message.html import read_page
-from nbfilter.message.mime import Attachment, read_content
+from nbfilter.message.mime import read_content
 from nbfilter.tokens.header import header_runs
-from nbfilter.tokens.runs import Run, Tokens
-from nbfilter.tokens.words import fold, words
+from nbfilter.tokens.runs import Tokens, one_term
+from nbfilter.tokens.words import fold
 
 # Raised whenever the same message would give other features.
 VERSION = 1
@@ -21,38 +21,32 @@ _LINK = re.compile(rb"://([^\s<>\"')\]]{1,200})")
 
 def tokenise(raw: bytes, limits: ReadingLimits) -> Tokens:
     content = read_content(raw, limits)
-    runs = header_runs(content.fields)
+    prose, terms = header_runs(content.fields)
     texts: list[str] = []
-    links: list[str] = []
+    links: list[bytes] = []
     for text, is_html in content.texts:
         if is_html:
             page = read_page(text)
             texts += page.texts
-            links += page.links
+            links += _LINK.findall(page.source)
             if page.hides_text:
                 content.flaws.add(b"hidden-text")
         else:
             texts.append(text)
     body = fold("\n".join(texts))
-    runs.append((Group.WORD, b"body", words(body)))
-    targets = _LINK.findall(body)[:_MOST_LINKS] + _LINK.findall(fold(" ".join(links[:_MOST_LINKS])))
-    if targets:
-        runs.append((Group.MARK, b"link", words(b" ".join(targets))))
-        runs.append((Group.MARK, b"link host", [target.partition(b"/")[0] for target in targets]))
-    runs.append((Group.MARK, b"part", content.media_types))
+    prose.append((Group.WORD, b"body", body))
+    if links := _LINK.findall(body)[:_MOST_LINKS] + links[:_MOST_LINKS]:
+        prose.append((Group.MARK, b"link", b" ".join(links)))
+        terms.append((Group.MARK, b"link host", b" ".join([link.partition(b"/")[0] for link in links])))
+    terms.append((Group.MARK, b"part", b" ".join(content.media_types)))
     if content.flaws:
-        runs.append((Group.MARK, b"flaw", sorted(content.flaws)))
-    for attachment in content.attachments:
-        runs += _attachment_runs(attachment)
+        terms.append((Group.MARK, b"flaw", b" ".join(sorted(content.flaws))))
+    for media_type, name, first_bytes in content.attachments:
+        folded, sample = fold(name), one_term(first_bytes)
+        prose.append((Group.MARK, b"attachment name", folded))
+        terms.append(
+            (Group.MARK, b"attachment", media_type + b" ." + one_term(folded.rpartition(b".")[2][:10]))
+        )
+        terms.append((Group.MARK, b"attachment bytes", sample[:8] + b" " + sample))
     opening = b" ".join(body[: 2 * _OPENING_BYTES].split())[:_OPENING_BYTES]
-    return Tokens(runs, opening, sent_at(content.fields))
-
-
-def _attachment_runs(attachment: Attachment) -> list[Run]:
-    name = fold(attachment.name)
-    kind = [attachment.media_type, b"." + name.rpartition(b".")[2][:10]]
-    return [
-        (Group.MARK, b"attachment name", words(name)),
-        (Group.MARK, b"attachment", kind),
-        (Group.MARK, b"attachment bytes", [attachment.opening[:8], attachment.opening]),
-    ]
+    return Tokens(prose, terms, opening, sent_at(content.fields))

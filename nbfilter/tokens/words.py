@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789$'"
-_TO_WORDS = bytes(c if c in _KEPT or c > 127 else 32 for c in bytes(range(256)).lower())
+TO_WORDS = bytes(c if c in _KEPT or c > 127 else 32 for c in bytes(range(256)).lower())
 _FOREIGN_WORD = re.compile(r"(?<![0-9A-Za-z])[0-9A-Za-z]*+[^\x00-\x7f][0-9A-Za-z\x80-\U0010ffff]*+")
 # Thai, Lao, Myanmar, Khmer, kana, Han, Hangul, and bytes of an undeclared charset.
 _UNSPACED = re.compile(
@@ -27,7 +27,7 @@ def fold(text: str) -> bytes:
 
 
 def words(folded: bytes) -> list[bytes]:
-    return folded.translate(_TO_WORDS).split()
+    return folded.translate(TO_WORDS).split()
 
 
 def _fold_match(match: re.Match[str]) -> str:

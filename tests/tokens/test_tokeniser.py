@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbfilter.config.model import ReadingLimits
-from nbfilter.tokens.hashing import features_of
+from nbfilter.tokens.hashing import features_of, hashed
 from nbfilter.tokens.tokeniser import tokenise
 
 
 def found(raw, place=b"body", **limits):
-    runs = tokenise(raw, ReadingLimits(**limits)).runs
-    return [word.decode("utf-8", "replace") for _, at, words in runs if at == place for word in words]
+    tokens = tokenise(raw, ReadingLimits(**limits)).spelled_out()
+    return [word.decode("utf-8", "replace") for at, word in tokens if at == place]
 
 
 def features(raw):
@@ -178,4 +178,6 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=12), max_size=30).map(b"".join))
 def test_no_message_makes_it_raise(raw):
     numbers = features(raw)
+    tokens = tokenise(raw, ReadingLimits())
+    assert len(hashed(tokens)) == 2 * len(tokens.spelled_out()) - 1 + max(len(tokens.opening) - 3, 0)
     assert numbers and numbers == sorted(set(numbers))
