@@ -88,6 +88,8 @@ class Listeners:
         peers = listen.networks()
         if listen.protocol == "milter":
             return lambda: MilterSession(self._services, peers)
+        if listen.protocol == "spamd":
+            return lambda: SpamdSession(self._services, listen, self._config)
         next_hop = self._next_hops(listen)
         tls = listener_context(listen)
         kind = LmtpSession if listen.protocol == "lmtp" else SmtpSession
