@@ -83,12 +83,28 @@ async def test_recipients_past_the_limit_are_deferred(sink, client):
     assert len(sink.messages[0].rcpts) == 1000
 
 
-async def test_connections_are_bounded(start):
+async def test_a_client_that_awaits_our_answer_keeps_its_connection(sink, start):
     relay = await start(limits={"connections": 1})
-    first = await relay.connect()
-    assert (await relay.connect()).greeting.startswith("421")
-    await first.ask("QUIT")
+    meanwhile = []
+
+    async def connect_another(_):
+        meanwhile.append((await relay.connect()).greeting)
+
+    sink.script["."] = connect_another
+    assert (await relay.send()).startswith("250")
+    assert meanwhile[0].startswith("421")
     assert (await relay.connect()).greeting.startswith("220")
+
+
+async def test_a_new_client_displaces_the_one_silent_for_longest(sink, start):
+    relay = await start(limits={"connections": 2})
+    lively, silent = await relay.connect(), await relay.connect()
+    await silent.begin()
+    await lively.ask("NOOP")
+    assert (await relay.send()).startswith("250")
+    assert (await silent.reply()).startswith("421")
+    assert (await lively.send(MESSAGE)).startswith("250")
+    assert len(sink.messages) == 2
 
 
 async def test_bytes_in_flight_are_bounded_and_given_back(sink, start):

@@ -6,11 +6,12 @@ or interrupted, and that raises ConnectionError.
 """
 
 import asyncio
-from typing import cast
+from ssl import SSLContext
+from typing import Any, cast
 
 from aiosmtpd.smtp import SMTP
 
-from nbfilter.endpoints.admission import Allowance, Holding
+from nbfilter.endpoints.admission import Allowance, Connections, Holding
 from nbfilter.endpoints.connection import CHUNK, close, next_chunk
 from nbfilter.endpoints.smtp.data import DataDecoder
 from nbfilter.endpoints.smtp.reply import NO_ROOM, TOO_BIG, Reply, reply
@@ -29,9 +30,13 @@ class Channel(SMTP):
     # This only sizes the stream's buffer. Lines of a message have no limit.
     line_length_limit = CHUNK
 
-    def __init__(self, hostname: str, idle_seconds: float, in_flight: Allowance) -> None:
+    def __init__(
+        self, hostname: str, idle_seconds: float, in_flight: Allowance, connections: Connections
+    ) -> None:
         super().__init__(_NoHooks(), hostname=hostname, timeout=idle_seconds, loop=asyncio.get_running_loop())
         self._held = Holding(in_flight)
+        self._connections = connections
+        self.encrypted = False
         self._input = b""
         self._position = 0
         self._output: list[bytes] = []
@@ -41,8 +46,8 @@ class Channel(SMTP):
         return []
 
     def eof_received(self) -> bool:
-        # A client that has finished sending may still be reading.
-        return bool(asyncio.StreamReaderProtocol.eof_received(self))
+        # A client that has finished sending may still be reading, but asyncio's TLS cannot stay half open.
+        return bool(asyncio.StreamReaderProtocol.eof_received(self)) and not self.encrypted
 
     def connection_lost(self, error: Exception | None) -> None:
         self._stop_timer()
@@ -62,6 +67,25 @@ class Channel(SMTP):
             self.say(farewell)
         self.flush()
         close(cast(asyncio.Transport, self.transport))
+
+    async def start_tls(self, context: SSLContext) -> None:
+        """Send the queued replies and shake hands. A failure raises ConnectionError."""
+        # The streams have no public way to drop their input or, both of them, to change transport.
+        reader, writer = cast(Any, self._reader), cast(Any, self._writer)
+        self.flush()
+        try:
+            async with asyncio.timeout(self._timeout_duration):
+                await writer.drain()
+                # RFC 3207 section 4.2: anyone on the path could have written what came before the handshake.
+                self._take_input()
+                reader._buffer.clear()
+                self.encrypted = True
+                secured = await self.loop.start_tls(writer.transport, self, context, server_side=True)
+        except OSError as error:
+            raise ConnectionError from error
+        if secured is None:  # The client left as the handshake ended.
+            raise ConnectionError
+        self.transport = reader._transport = writer._transport = secured
 
     async def read_command(self) -> bytes | None:
         """The next line without its end, or None for one that was too long."""
@@ -105,7 +129,7 @@ class Channel(SMTP):
         self.flush()
         self._reset_timeout()
         try:
-            return await next_chunk(self._reader, self._writer)
+            return await self._connections.wait_for(next_chunk(self._reader, self._writer), self._timeout_cb)
         finally:
             self._stop_timer()
 

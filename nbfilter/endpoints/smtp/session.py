@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from ipaddress import IPv4Network, IPv6Network
+from collections.abc import Awaitable, Callable
+from ssl import SSLContext
 from typing import ClassVar
 
-from nbfilter.endpoints.connection import TurnedAwayError, admitted, peer_host
+from nbfilter.endpoints.connection import Peers, TurnedAwayError, admitted, peer_host
 from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.relay import Client, Recipient, Transaction, fault, log_message
 from nbfilter.endpoints.services import Services
@@ -23,6 +23,7 @@ _MOST_UNKNOWN_COMMANDS = 20
 _GO_AHEAD = reply(354, "End with <CR><LF>.<CR><LF>")
 _BUSY = reply(421, "4.3.2 Too many connections, try again later")
 _DENIED = reply(554, "5.7.1 Access denied")
+_READY_FOR_TLS = reply(220, "2.0.0 Ready to start TLS")
 _BYE = reply(221, "2.0.0 Bye")
 
 
@@ -30,11 +31,14 @@ class SmtpSession(Channel):
     protocol = "ESMTP"
     replies_to_each = False
 
-    def __init__(self, services: Services, hop: NextHop, peers: Sequence[IPv4Network | IPv6Network]) -> None:
-        super().__init__(services.hostname, services.limits.idle_seconds, services.bytes_in_flight)
+    def __init__(self, services: Services, hop: NextHop, peers: Peers, tls: SSLContext | None = None) -> None:
+        super().__init__(
+            services.hostname, services.limits.idle_seconds, services.bytes_in_flight, services.connections
+        )
         self._services = services
         self._hop = hop
         self._peers = peers
+        self._tls = tls
         self._host: str | None = None
         self._client: Client | None = None
         self._transaction: Transaction | None = None
@@ -77,6 +81,9 @@ class SmtpSession(Channel):
             answer = reply(500, "5.5.2 Command is too long") if line is None else await self._obey(line)
             self._deferred |= answer.code // 100 == 4
             self.say(answer)
+            if answer is _READY_FOR_TLS:
+                assert self._tls
+                await self.start_tls(self._tls)
 
     async def _obey(self, line: bytes) -> Reply:
         verb, _, argument = line.partition(b" ")
@@ -114,7 +121,21 @@ class SmtpSession(Channel):
     async def _ehlo(self, argument: bytes) -> Reply:
         size = f"SIZE {self._services.limits.message_bytes}"
         always = ("PIPELINING", size, "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES", _XFORWARD)
-        return self._greet(argument, self.protocol, *always, *self._hop.extensions)
+        starttls = ("STARTTLS",) if self._tls and not self.encrypted else ()
+        protocol = f"{self.protocol}S" if self.encrypted else self.protocol
+        return self._greet(argument, protocol, *always, *starttls, *self._hop.extensions)
+
+    async def _starttls(self, argument: bytes) -> Reply:
+        if self._tls is None:
+            return await self._unknown(argument)
+        if self.encrypted:
+            return reply(503, "5.5.1 TLS has already started")
+        if argument:
+            return reply(501, "5.5.4 Syntax: STARTTLS")
+        # RFC 3207 section 4.2: nothing that the client has said so far is kept.
+        self._end_transaction()
+        self._client = None
+        return _READY_FOR_TLS
 
     async def _forward(self, argument: bytes) -> Reply:
         if self._transaction:
@@ -207,6 +228,7 @@ class SmtpSession(Channel):
     commands: ClassVar[dict[bytes, Callable[["SmtpSession", bytes], Awaitable[Reply]]]] = {
         b"HELO": _helo,
         b"EHLO": _ehlo,
+        b"STARTTLS": _starttls,
         b"XFORWARD": _forward,
         b"MAIL": _mail,
         b"RCPT": _rcpt,
