@@ -1,85 +1,247 @@
-"""The relay between two ports of a private Postfix, whose only route ends at a sink on loopback."""
+"""The recipes of docs/postfix.md, with the real daemon, Postfix and Dovecot.
+
+Mail for example.org ends in Dovecot, and all other mail at a sink on loopback.
+"""
 
 import asyncio
-import os
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
+import re
+import smtplib
+import socket
+from contextlib import ExitStack, contextmanager, suppress
+from email import message_from_bytes
+from threading import Thread
+from types import SimpleNamespace
 
 import pytest
+import trustme
 
-from tests.support.relay import MESSAGE, RunningRelay
-from tests.support.servers import free_ports, require
-from tests.support.smtp import Client, Sink, until
+from nbfilter import Filter
+from nbfilter.config.listen import Limits
+from tests.support.daemon import PATIENCE, Daemon, eventually
+from tests.support.dovecot import ANN, Dovecot
+from tests.support.letters import letter, train
+from tests.support.postfix import Postfix
+from tests.support.recipes import recipe
+from tests.support.servers import free_ports
+from tests.support.signing import Signer
+from tests.support.smtp import Sink
 
-MAIN = """\
-compatibility_level = 3.6
-queue_directory = {home}/queue
-data_directory = {home}/data
-maillog_file = {home}/log
-maillog_file_prefixes = {home}
-myhostname = mx.example.org
-inet_protocols = ipv4
-mynetworks = 127.0.0.1
-mydestination =
-alias_maps =
-smtpd_peername_lookup = no
-smtp_dns_support_level = disabled
-smtp_send_xforward_command = yes
-smtpd_authorized_xforward_hosts = 127.0.0.1
-default_transport = smtp:[127.0.0.1]:{sink}
+BOB, FAR = "bob@example.org", "far@elsewhere.example"
+FORGED = b"X-NBFilter-Class: forged\r\nx-nbfilter-folder:\r\n forged\r\n"
+# Postfix's size limit and ours are both divided by this, to keep the tests quick.
+SCALE = 500
+# Postfix completes the addresses in a local client's headers, and the test plays a remote one.
+REMOTE = "local_header_rewrite_clients="
+SITE = """\
+virtual_mailbox_domains = example.org
+virtual_alias_maps = inline:{{team@example.org=bob@example.org}}
+virtual_transport = dovecot:inet:127.0.0.1:{dovecot}
+smtp_connection_cache_destinations = static:all
+lmtp_connection_cache_destinations = static:all
+smtp_connection_cache_time_limit = 60s
+lmtp_connection_cache_time_limit = 60s
+connection_cache_ttl_limit = 60s
 """
-MASTER = """\
-127.0.0.1:{front} inet n - n - - smtpd -o {hook}
-127.0.0.1:{back} inet n - n - - smtpd
-cleanup unix n - n - 0 cleanup
-qmgr unix n - n 300 1 qmgr
-rewrite unix - - n - - trivial-rewrite
-postlog unix-dgram n - n - 1 postlogd
-defer unix - - n - 0 bounce
-trace unix - - n - 0 bounce
-""" + "".join(f"{name} unix - - n - - {name}\n" for name in ("smtp", "bounce", "proxymap", "anvil", "scache"))
+SERVICES = """\
+127.0.0.1:{submission} inet n - n - - smtpd
+dovecot unix - - n - - lmtp -o lmtp_line_length_limit=0
+"""
+
+
+@contextmanager
+def threaded_sink():
+    loop = asyncio.new_event_loop()
+    sink = loop.run_until_complete(Sink().__aenter__())
+    thread = Thread(target=loop.run_forever)
+    thread.start()
+    try:
+        yield sink
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.run_until_complete(sink.stop())
+        loop.close()
+
+
+@pytest.fixture(scope="module")
+def dovecot():
+    with Dovecot(users={BOB: ""}) as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=["after-queue", "before-queue", "lmtp"])
+def running(request, dovecot, tmp_path_factory):
+    name, folder = request.param, tmp_path_factory.mktemp("postfix")
+    ours, back, submission = free_ports(3)
+    limit = int(re.search(r"message_size_limit = (\d+)", recipe("postfix.md", f"{name}.main.cf"))[1])
+    local = {
+        "10024": ours,
+        "10025": ours,
+        "10026": back,
+        "/run/dovecot/lmtp": dovecot.lmtp_socket,
+        "smtp inet n - n - - smtpd": f"127.0.0.1:@PORT@ inet n - n - - smtpd -o {REMOTE}",
+        str(limit): limit // SCALE,
+    }
+
+    def block(file):
+        text = recipe("postfix.md", f"{name}.{file}")
+        return recipe("postfix.md", f"{name}.{file}", {old: new for old, new in local.items() if old in text})
+
+    with Filter(folder / "model.db") as model:
+        train(model)
+    (folder / "config.toml").write_text(
+        f'database = "model.db"\nworkers = 1\n{block("toml")}[relay]\nhostname = "mx.example.org"\n'
+        f"[limits]\nmessage_bytes = {Limits().message_bytes // SCALE}\n"
+    )
+    main = SITE.format(dovecot=dovecot.lmtp_port) + block("main.cf")
+    master = SERVICES.format(submission=submission) + block("master.cf")
+    with ExitStack() as stack:
+        sink = stack.enter_context(threaded_sink())
+        daemon = stack.enter_context(Daemon("--config", folder / "config.toml"))
+        postfix = stack.enter_context(Postfix(main, master, [REMOTE], sink=sink.port))
+        yield SimpleNamespace(
+            name=name,
+            postfix=postfix,
+            daemon=daemon,
+            sink=sink,
+            submission=submission,
+            limit=limit // SCALE,
+            ours=ours,
+        )
 
 
 @pytest.fixture
-def postfix():
-    program = require("postfix", root=True)
-    # Not tmp_path, which Postfix's own account cannot enter.
-    with tempfile.TemporaryDirectory() as folder:
-        home = Path(folder)
-        home.chmod(0o755)
-        for name in ("etc", "queue", "data"):
-            (home / name).mkdir()
-        shutil.chown(home / "data", "postfix")
-
-        def start(**values):
-            for name, text in (("main.cf", MAIN), ("master.cf", MASTER)):
-                (home / "etc" / name).write_text(text.format(home=home, **values))
-                os.utime(home / "etc" / name, (0, 0))  # Postfix waits for a fresh file to settle.
-            subprocess.run([program, "-c", home / "etc", "start"], check=True)
-
-        yield start
-        subprocess.run([program, "-c", home / "etc", "stop"], check=False)
+def site(running, dovecot):
+    for path in dovecot.root.glob("home/*/Maildir/new/*"):
+        path.unlink()
+    running.sink.messages.clear()
+    yield running
+    assert "status=bounced" not in running.postfix.log
+    assert "status=deferred" not in running.postfix.log
 
 
-@pytest.mark.parametrize("hook", ["content_filter=smtp:[127.0.0.1]:{}", "smtpd_proxy_filter=127.0.0.1:{}"])
-async def test_mail_passes_through_postfix_with_its_envelope(postfix, hook):
-    front, back = free_ports(2)
-    message = MESSAGE + ".dot, café\r\n".encode()
-    async with Sink() as sink, RunningRelay(next_hop=f"smtp://127.0.0.1:{back}") as relay:
-        await asyncio.to_thread(
-            postfix, front=front, back=back, sink=sink.port, hook=hook.format(relay.address)
+def inbox(dovecot, count=1, user=ANN):
+    eventually(lambda: len(list(dovecot.maildir(user).glob("new/*"))) >= count)
+    return [path.read_bytes() for path in dovecot.maildir(user).glob("new/*")]
+
+
+def classes(raw):
+    return message_from_bytes(raw).get_all("X-NBFilter-Class")
+
+
+def test_a_signature_survives_and_forged_headers_do_not(site, dovecot):
+    signer = Signer()
+    body = f"meeting agenda, café  \n.\n..dots\nFrom here\n{'lunch ' * 600}\n\n"
+    unqualified = letter("ham", body=body).replace(b"To: ann@example.org", b"To: ann")
+    site.postfix.send(FORGED + signer.sign(unqualified), mail_options=["BODY=8BITMIME"], sender="")
+    (stored,) = inbox(dovecot)
+    assert stored.startswith(b"Return-Path: <>\n")
+    assert classes(stored) == ["ham"] and b"forged" not in stored
+    assert signer.verifies(stored) and not signer.verifies(stored + b"more")
+
+
+def test_the_envelope_arrives_whole(site, dovecot):
+    raw = "Subject: café\n\nnaïve\n".encode()
+    options = ["BODY=8BITMIME", "SMTPUTF8", "ENVID=Id7", "RET=HDRS"]
+    if site.name == "lmtp":
+        site.postfix.send(raw, mail_options=options, rcpt_options=["NOTIFY=SUCCESS"])
+        (stored,) = inbox(dovecot)
+        ((_, _, notice),) = eventually(lambda: site.sink.messages)
+        assert b"Original-Envelope-Id: Id7" in notice and b"Status: 2.0.0" in notice
+    else:
+        zoe = "zoë@elsewhere.example"
+        site.postfix.send(raw, zoe, "", mail_options=options, rcpt_options=["NOTIFY=SUCCESS,DELAY"])
+        ((mail, (rcpt,), stored),) = eventually(lambda: site.sink.messages)
+        assert {"FROM:<>", *options} <= set(mail.decode().split())
+        assert {f"TO:<{zoe}>", "NOTIFY=SUCCESS,DELAY"} <= set(rcpt.decode().split())
+        eventually(lambda: "orig_client=unknown[127.0.0.1]" in site.postfix.log)
+    assert len(classes(stored)) == 1
+    assert "Subject: café".encode() in stored and "naïve".encode() in stored
+
+
+def test_pipelined_messages_on_one_connection_keep_their_own_verdicts(site, dovecot):
+    topics = ["ham", "spam"] * 6
+    with socket.create_connection(("127.0.0.1", site.postfix.port), PATIENCE) as client:
+        replies = client.makefile("rb")
+
+        def ask(request, last):
+            client.sendall(request)
+            while not (line := replies.readline()).startswith(last):
+                assert line.startswith(b"2"), line
+
+        ask(b"", b"220 ")
+        ask(b"EHLO client.example\r\n", b"250 ")
+        for number, topic in enumerate(topics):
+            ask(f"MAIL FROM:<s@example.net>\r\nRCPT TO:<{ANN}>\r\nDATA\r\n".encode(), b"354")
+            ask(letter(topic, 100 + number).replace(b"\n", b"\r\n") + b".\r\n", b"250")
+    stored = inbox(dovecot, len(topics))
+    found = [(re.search(rb"@(\w+)\.example>", raw)[1].decode(), *classes(raw)) for raw in stored]
+    assert sorted(found) == sorted(zip(topics, topics, strict=True))
+    if site.name != "before-queue":  # There, Postfix connects anew for each message.
+        eventually(lambda: f":{site.ours}, conn_use=" in site.postfix.log)
+
+
+def test_several_recipients_and_an_alias(site, dovecot):
+    before = len(site.daemon.output)
+    site.postfix.send(letter("spam", 50), [ANN, "team@example.org"])
+    assert [classes(raw) for user in (ANN, BOB) for raw in inbox(dovecot, user=user)] == [["spam"]] * 2
+    handed = [("ann", "1"), ("bob", "1")] if site.name == "after-queue" else [("ann", "2")]
+    logged = re.compile(r"to='(\w+)@example.org' recipients=(\d)")
+    eventually(lambda: sorted(logged.findall(site.daemon.output[before:])) == handed)
+
+
+def test_submitted_mail_leaves_untouched(site):
+    site.postfix.send(letter("spam"), FAR, ANN, port=site.submission)
+    ((_, _, data),) = eventually(lambda: site.sink.messages)
+    assert b"nbfilter" not in data.lower()
+
+
+def test_the_largest_message_that_postfix_takes_is_delivered(site, dovecot):
+    for size in range(site.limit, 0, -50):
+        lines, rest = divmod(size - 20, 80)
+        raw = b"Subject: large\r\n\r\n" + (b"x" * 78 + b"\r\n") * lines + b"y" * rest + b"\r\n"
+        with suppress(smtplib.SMTPDataError, smtplib.SMTPSenderRefused):
+            site.postfix.send(raw)
+            break
+    assert size > site.limit - 1500
+    (stored,) = inbox(dovecot)
+    assert classes(stored) and stored.endswith(raw[16:].replace(b"\r", b""))
+
+
+@pytest.mark.parametrize(
+    "start", [b"From a@example.net Mon Jan  1 00:00:00 2024", b"no header", b" indented"]
+)
+def test_our_headers_are_headers_however_the_message_starts(site, dovecot, start):
+    site.postfix.send(start + b"\r\n" + FORGED + letter("ham"))
+    (stored,) = inbox(dovecot)
+    assert len(classes(stored)) == 1 and start in stored
+    assert b"forged" not in stored.partition(b"\n\n")[0]
+
+
+def test_both_legs_can_insist_on_verified_tls(tmp_path):
+    ours, back = free_ports(2)
+    ca = trustme.CA()
+    (tmp_path / "config.toml").write_text(
+        'database = "model.db"\nworkers = 1\n'
+        + recipe(
+            "relay.md",
+            "tls.toml",
+            {"192.0.2.7:10025": f"127.0.0.1:{ours}", "mx.example.org:10026": f"127.0.0.1:{back}"}
+            | {"192.0.2.25": "127.0.0.1"},
         )
-        client = await Client.connect(front)
-        await client.ask("MAIL FROM:<> BODY=8BITMIME SMTPUTF8 ENVID=Id7")
-        await client.ask("RCPT TO:<zoë@example.org> NOTIFY=NEVER")
-        await client.ask("DATA")
-        assert (await client.data(b"X-NBFilter-Class: spam\r\n" + message)).startswith("250")
-        client.close()
-        await until(lambda: sink.messages)
-    ((mail, (rcpt,), data),) = sink.messages
-    assert {b"FROM:<>", b"BODY=8BITMIME", b"SMTPUTF8", b"ENVID=Id7"} <= set(mail.split())
-    assert {"TO:<zoë@example.org>".encode(), b"NOTIFY=NEVER"} <= set(rcpt.split())
-    assert [line for line in data.splitlines() if b"-Class:" in line] == [b"X-NBFilter-Class: ham"]
-    assert data.partition(b"\r\n\r\n")[2] == message.partition(b"\r\n\r\n")[2]
+    )
+    postfix = Postfix(
+        "smtpd_tls_chain_files = @ROOT@/relay.pem\nsmtp_tls_CAfile = @ROOT@/ca.pem\n",
+        f"127.0.0.1:{back} inet n - n - - smtpd -o smtpd_tls_security_level=encrypt\n"
+        "nbfilter unix - - n - - smtp -o smtp_tls_security_level=secure"
+        " -o smtp_tls_secure_cert_match=filter.example.org",
+        [f"content_filter=nbfilter:[127.0.0.1]:{ours}"],
+    )
+    for folder, name in ((tmp_path, "filter.example.org"), (postfix.root, "127.0.0.1")):
+        issued = ca.issue_cert(name)
+        ca.cert_pem.write_to_path(folder / "ca.pem")
+        issued.private_key_and_cert_chain_pem.write_to_path(folder / "relay.pem")
+        issued.private_key_pem.write_to_path(folder / "relay.key")
+    with Daemon("--config", tmp_path / "config.toml"), postfix:
+        postfix.send(letter("ham"))
+        assert postfix.outcomes(2) == ["sent", "sent"]

@@ -6,6 +6,7 @@ and the connection stays unusable, so that a reply is never taken for the answer
 
 import asyncio
 import re
+from ssl import SSLContext
 from typing import cast
 
 from nbfilter.endpoints.smtp.reply import Reply
@@ -49,6 +50,17 @@ class Connection(asyncio.Protocol):
         self._write(request, replies, count, 2)
         await self._wait(seconds)
 
+    async def start_tls(self, context: SSLContext, host: str, seconds: float) -> None:
+        """RFC 3207. A refusal, a failed handshake or an untrusted certificate raises OSError."""
+        if b"STARTTLS" not in self.offered:
+            raise ConnectionError("it does not offer STARTTLS")
+        require("answer to STARTTLS", await self.ask(b"STARTTLS\r\n", seconds))
+        # Plaintext behind that answer has made the connection unusable.
+        if self._failure or not self._transport:
+            raise ConnectionError(self._failure)
+        plain, self._transport = self._transport, None  # So that closing cannot write QUIT into a handshake.
+        self._transport = await self._loop.start_tls(plain, self, context, server_hostname=host)
+
     def close(self) -> None:
         # QUIT in the middle of a request would be read as part of it.
         if self._transport and self.usable and not self._due:
@@ -65,7 +77,8 @@ class Connection(asyncio.Protocol):
         self._fail("it closed the connection")
 
     def data_received(self, data: bytes) -> None:
-        assert self._transport
+        if not self._transport:  # The handshake has only just ended, and nothing has been asked.
+            return self._fail("it spoke out of turn")
         received, position = self._received + data, 0
         early = self._transport.get_write_buffer_size()
         while self._due and (match := _REPLY.match(received, position)):

@@ -4,6 +4,7 @@ import asyncio
 
 from nbfilter.config.listen import HostPort, MailServer
 from nbfilter.endpoints.hops.connection import Connection, require
+from nbfilter.endpoints.smtp.tls import next_hop_context
 
 # Each connection occupies one of the server's processes, of which Postfix may allow only ten.
 _MOST_IDLE = 32
@@ -19,6 +20,7 @@ class Pool:
         self.server = server
         self._hostname = hostname.encode()
         self._seconds = connect_seconds
+        self._tls = next_hop_context(server)
         self._loop = asyncio.get_running_loop()
         self._idle: list[Connection] = []
         self._reusable: set[Connection] = set()
@@ -66,6 +68,13 @@ class Pool:
 
     async def _greet(self, connection: Connection) -> None:
         require("greeting", await connection.greeting(self._seconds))
+        await self._hello(connection)
+        if self._tls:
+            assert isinstance(self.server.address, HostPort)
+            await connection.start_tls(self._tls, self.server.address.host, self._seconds)
+            await self._hello(connection)
+
+    async def _hello(self, connection: Connection) -> None:
         hello = b"LHLO" if self.server.lmtp else b"EHLO"
         answer = await connection.ask(b"%b %b\r\n" % (hello, self._hostname), self._seconds)
         lines = [line[4:].upper().split() for line in answer.wire.splitlines()[1:] if answer.accepted]
