@@ -12,6 +12,7 @@ from nbfilter.errors import NBFilterError
 # Each is the `command` of the module with its name.
 COMMANDS = (
     "serve",
+    "init",
     "train",
     "learn",
     "forget",

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Self
 
+from nbfilter.config.listen import Listen
 from nbfilter.config.settings import Config
 from nbfilter.daemon.child import EXIT_SECONDS, Child
 from nbfilter.daemon.children import Service, relaying, watching
@@ -124,9 +125,7 @@ class Supervisor:
         with ExitStack() as undo:
             sockets = []
             for listen in config.listen:
-                kept = next(
-                    (sock for sock, was in spare.items() if was.endpoint() == listen.endpoint()), None
-                )
+                kept = next((sock for sock, was in spare.items() if _same_socket(was, listen)), None)
                 if kept:
                     del spare[kept]
                 sockets.append(kept or undo.enter_context(bind(listen)))
@@ -199,3 +198,10 @@ class Supervisor:
 
 def _workers(config: Config) -> int:
     return config.processes() if config.listen else 0
+
+
+def _same_socket(old: Listen, new: Listen) -> bool:
+    """A Unix socket's mode goes with its protocol, so another protocol may not take it over."""
+    return old.endpoint() == new.endpoint() and (
+        old.protocol == new.protocol or not new.address.startswith("unix:")
+    )

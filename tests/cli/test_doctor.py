@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -17,6 +18,7 @@ from nbfilter.daemon.checks.network import check_listener, check_next_hop
 from nbfilter.lessons import Lesson
 from tests.support.daemon import PATIENCE, Daemon, nbfilter
 from tests.support.samples import sample
+from tests.support.servers import require
 
 
 def troubles(findings):
@@ -153,3 +155,18 @@ def test_a_config_that_hides_the_services_is_a_warning(tmp_path):
     system.write_text('database = "theirs.db"')
     assert "--config" in troubles(check_system_config(Config(database=f"{tmp_path}/mine.db"), str(system)))
     assert troubles(check_system_config(Config(database=f"{tmp_path}/theirs.db"), str(system))) == ""
+
+
+def test_a_next_hops_certificate_is_checked(tmp_path):
+    pem = tmp_path / "server.pem"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = [require("openssl"), *request.split(), "-keyout", tmp_path / "server.key", "-out", pem]
+    subprocess.run(command, check=True, capture_output=True)
+    (tmp_path / "config.toml").write_text(
+        'workers = 1\n[[listen]]\naddress = "127.0.0.1:0"\nnext_hop = "maildir:mail"\n'
+        'tls_certificate = "server.pem"\ntls_key = "server.key"'
+    )
+    with Daemon("--config", tmp_path / "config.toml") as daemon:
+        hop = {"next_hop": f"smtp://127.0.0.1:{daemon.ports[0]}", "next_hop_tls": True}
+        assert troubles(check_next_hop(Listen(address="127.0.0.1:0", next_hop_ca=str(pem), **hop))) == ""
+        assert "certificate verify failed" in troubles(check_next_hop(Listen(address="127.0.0.1:0", **hop)))

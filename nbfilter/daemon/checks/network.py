@@ -3,13 +3,17 @@
 import os
 import smtplib
 import socket
+import ssl
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from nbfilter.config.listen import HostPort, Listen, MailServer
 from nbfilter.daemon.checks.finding import Finding, fault, ok, warning
 from nbfilter.daemon.checks.folders import check_delivery
+from nbfilter.endpoints.smtp.tls import next_hop_context
+from nbfilter.endpoints.spamd.wire import request_head
+from nbfilter.errors import ConfigError
 
 _SECONDS = 5.0
 _START = "start the daemon with `systemctl start nbfilter` or `nbfilter serve`, or reload it"
@@ -21,23 +25,26 @@ def check_listener(listen: Listen) -> Finding:
         return warning("Listener", f"{name} gets a new port at each start", "give `address` a fixed port")
     try:
         with _connected(where) as sock:
-            greeting = b"nbfilter"
-            if listen.protocol in ("smtp", "lmtp"):
-                with closing(_client(sock)) as client:
-                    code, greeting = client.getreply()
-                if code != 220:
-                    return warning(
-                        "Listener",
-                        f"{name} turned this client away with {code}",
-                        "if the mail server runs here, check `allowed_peers` and `limits.connections`",
-                    )
+            answer = _first_words(listen.protocol, sock)
     except PermissionError:
         return fault("Listener", f"{name} is closed to this account", "join the socket's group, or use sudo")
     except OSError as error:
         return fault("Listener", f"{name} does not answer: {error.strerror or error}", _START)
-    if not greeting.endswith(b"nbfilter"):
+    if answer.startswith((b"4", b"5", b"SPAMD/1.0 7")):
+        mend = "if the mail server runs here, check `allowed_peers` and `limits.connections`"
+        return warning("Listener", f"{name} turns this client away", mend)
+    if listen.protocol != "milter" and not answer.endswith((b" nbfilter", b" PONG")):
         return fault("Listener", f"{name} is held by another program", "stop it, or choose another `address`")
     return ok("Listener", f"{name} answers")
+
+
+def _first_words(protocol: str, sock: socket.socket) -> bytes:
+    if protocol == "milter":
+        return b""
+    if protocol == "spamd":
+        sock.sendall(request_head("PING", 0, None))
+    with sock.makefile("rb") as lines:
+        return lines.readline(1000).rstrip()
 
 
 def check_next_hop(listen: Listen) -> Iterator[Finding]:
@@ -49,11 +56,28 @@ def check_next_hop(listen: Listen) -> Iterator[Finding]:
         return
     hello = "LHLO" if destination.lmtp else "EHLO"
     try:
+        tls = next_hop_context(destination)
         with _connected(destination.address) as sock, closing(_client(sock)) as client:
             code, text = client.getreply()
             if code == 220:
                 code, text = client.docmd(hello, socket.gethostname())
-            client.putcmd("QUIT")
+            if code == 250 and tls and isinstance(destination.address, HostPort):
+                code, text = client.docmd("STARTTLS")
+                if code == 220:
+                    client.sock, client.file = (
+                        tls.wrap_socket(sock, server_hostname=destination.address.host),
+                        None,
+                    )
+                    code, text = client.docmd(hello, socket.gethostname())
+            with suppress(OSError):  # One that has refused may have gone already.
+                client.putcmd("QUIT")
+    except (ConfigError, ssl.SSLError) as error:
+        yield fault(
+            "Next hop",
+            f"TLS to {listen.next_hop} fails, so mail waits: {error}",
+            "give `next_hop` the name in its certificate, and `next_hop_ca` the certificate that signed it",
+        )
+        return
     except OSError as error:
         yield fault(
             "Next hop",
@@ -67,7 +91,7 @@ def check_next_hop(listen: Listen) -> Iterator[Finding]:
         yield fault(
             "Next hop",
             f"{listen.next_hop} refuses with {code} {text[:200].decode(errors='replace')}",
-            "check whether `next_hop` should be smtp or lmtp, and that the server admits this machine",
+            "check that `next_hop` has the right protocol, and that it admits this machine and any TLS",
         )
 
 

@@ -1,0 +1,123 @@
+"""The config and the steps for each set-up. A value that a config cannot hold raises InputError.
+
+Each file in templates/ is the block of that name in the manual, and a test holds the two equal.
+"""
+
+import json
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from nbfilter.config.settings import Config, data_folder
+from nbfilter.errors import InputError
+
+# The system unit's StateDirectory and RuntimeDirectory.
+_STATE = "/var/lib/nbfilter"
+_RUNTIME = "/run/nbfilter"
+_VIRTUAL_MAILDIRS = "/var/vmail/{domain}/{local}"
+
+Table = Mapping[str, object]
+
+
+class SetUp(NamedTuple):
+    """`steps` pairs each instruction with its template, if it has one."""
+
+    page: str
+    steps: Sequence[tuple[str, str]]
+
+
+def _postfix(name: str, master: str) -> SetUp:
+    steps = [
+        ("Add to Postfix's main.cf:", f"{name}.main.cf"),
+        (master, f"{name}.master.cf"),
+        ("Run `postfix reload`.", ""),
+    ]
+    return SetUp("postfix.md", steps)
+
+
+_REPLACING = "Add to master.cf, where the first entry replaces your `smtp inet` line:"
+SETUPS = {
+    "maildir": SetUp("relay.md", [("Send mail by SMTP to 127.0.0.1:2525.", "")]),
+    "after-queue": _postfix("after-queue", _REPLACING),
+    "before-queue": _postfix("before-queue", _REPLACING),
+    "lmtp": _postfix("lmtp", "Add to master.cf:"),
+    "milter": SetUp("milter.md", [("Add to Postfix's main.cf:", "main.cf"), ("Run `postfix reload`.", "")]),
+    "spamd": SetUp(
+        "spamd.md",
+        [
+            ("Give spamc the option `-p 7830`. For Exim, add to the main section:", "exim.main"),
+            ("Add to Exim's DATA ACL, before its `accept`:", "exim.acl"),
+        ],
+    ),
+    "procmail": SetUp(
+        "procmail-sieve.md",
+        [
+            ("Run `nbfilter rules procmail > ~/.nbfilter.rc`.", ""),
+            ("Add to ~/.procmailrc:", "procmailrc"),
+        ],
+    ),
+    "sieve": SetUp(
+        "procmail-sieve.md",
+        [
+            ("Run `nbfilter rules sieve > /etc/dovecot/sieve/nbfilter.sieve`.", ""),
+            ("Save as /etc/dovecot/sieve/tag.sieve:", "tag.sieve"),
+            ("Save as /etc/dovecot/sieve/nbfilter-filter, and make it executable:", "nbfilter-filter"),
+            ("Add to Dovecot's configuration, and run `doveadm reload`:", "filter.conf"),
+        ],
+    ),
+}
+
+
+def usual_maildir(name: str, system: bool) -> str | None:
+    if name == "maildir":
+        return os.path.join(_STATE if system else data_folder(), "mail", "{user}")
+    if name == "procmail":
+        # The system's service may not read each account's own Maildir.
+        return None if system else "~/Maildir"
+    return _VIRTUAL_MAILDIRS
+
+
+def config_text(name: str, system: bool, maildir: str | None, domains: Sequence[str]) -> str:
+    """`system` is for the system unit; otherwise the database is the account's own."""
+    if not all(text.isprintable() for text in (maildir or "", *domains)):
+        raise InputError("--maildir and --domain must be printable text")
+    listeners = _listeners(name, system, maildir, domains)
+    tables: list[tuple[str, Table]] = [("", {"database": f"{_STATE}/nbfilter.db"})] if system else []
+    tables += [("[[listen]]\n", listener) for listener in listeners]
+    if maildir:
+        tables.append(("[[watch]]\n", {"maildir": maildir}))
+    if domains:
+        tables.append(("[relay]\n", {"local_domains": domains}))
+    text = f"# nbfilter, set up for {name}. See docs/{SETUPS[name].page}; config.toml lists every setting.\n"
+    for heading, table in tables:
+        # JSON writes printable strings, booleans and lists as TOML does.
+        lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items())
+        text += f"\n{heading}{''.join(lines)}"
+    try:
+        msgspec.convert(tomllib.loads(text), Config)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).partition(" - at `")[0]) from None
+    return text
+
+
+def _listeners(name: str, system: bool, maildir: str | None, domains: Sequence[str]) -> list[Table]:
+    local = {"protocol": "spamd", "address": f"unix:{_RUNTIME}/spamd.sock" if system else "unix:spamd.sock"}
+    if len(domains) == 1:
+        local["user_domain"] = domains[0]
+    match name:
+        case "maildir":
+            return [{"address": "127.0.0.1:2525", "next_hop": f"maildir:{maildir}", "create_maildirs": True}]
+        case "after-queue" | "before-queue":
+            return [{"address": "127.0.0.1:10025", "next_hop": "smtp://127.0.0.1:10026"}]
+        case "lmtp":
+            dovecot = "lmtp+unix:/run/dovecot/lmtp"
+            return [{"protocol": "lmtp", "address": "127.0.0.1:10024", "next_hop": dovecot}]
+        case "milter":
+            return [{"protocol": "milter", "address": "127.0.0.1:10027"}]
+        case "spamd":
+            return [local, {"protocol": "spamd", "address": "127.0.0.1:7830"}]
+        case _:
+            return [local]

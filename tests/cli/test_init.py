@@ -1,0 +1,84 @@
+"""`init` writes and prints what the manual's recipes say, and never overwrites."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from nbfilter.cli.setups import SETUPS, config_text, usual_maildir
+from nbfilter.config.loading import SYSTEM_FILE, load
+from tests.support.daemon import EXECUTABLE, Daemon, complaint, nbfilter
+from tests.support.recipes import recipe
+from tests.support.samples import sample
+
+
+@pytest.mark.parametrize("name", SETUPS)
+def test_it_prints_the_manuals_blocks_and_writes_a_config_that_loads(tmp_path, name):
+    path = tmp_path / "new/config.toml"
+    result = nbfilter("--config", path, "init", name)
+    assert result.returncode == 0, result
+    assert load(str(path)).listen and "example.org" not in path.read_text()
+    page, steps = SETUPS[name]
+    for block in (recipe(page, template) for _, template in steps if template):
+        ours = block.replace("/usr/local/bin/nbfilter", EXECUTABLE).replace(SYSTEM_FILE, str(path))
+        assert f"\n\n{ours}\n" in result.stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("name", "block"),
+    [
+        ("after-queue", "after-queue.toml"),
+        ("before-queue", "before-queue.toml"),
+        ("lmtp", "lmtp.toml"),
+        ("milter", "nbfilter.toml"),
+        ("spamd", "config.toml"),
+    ],
+)
+def test_the_systems_config_holds_the_manuals(name, block):
+    manual = tomllib.loads(recipe(SETUPS[name].page, block))
+    ours = tomllib.loads(config_text(name, True, usual_maildir(name, True), ["example.org"]))
+    assert {key: ours.get(key) for key in manual} == manual
+
+
+@pytest.mark.parametrize("name", SETUPS)
+def test_the_system_unit_may_write_what_the_systems_config_names(name):
+    unit = (Path(__file__).parents[2] / "systemd/nbfilter.service").read_text()
+    assert "\nStateDirectory=nbfilter\n" in unit and "\nRuntimeDirectory=nbfilter\n" in unit
+    text = config_text(name, True, usual_maildir(name, True), [])
+    written = re.findall(r'(?:database = "|"unix:|"maildir:)([^"]+)', text)
+    assert written and all(path.startswith(("/var/lib/nbfilter/", "/run/nbfilter/")) for path in written)
+
+
+def test_the_stand_alone_set_up_files_mail(tmp_path):
+    path = tmp_path / "config.toml"
+    nbfilter("--config", path, "init", "maildir", "--maildir", 'Zoë\'s "mail"/{user}', cwd=tmp_path)
+    path.write_text(path.read_text().replace(":2525", ":0"))
+    with Daemon("--config", path) as daemon:
+        daemon.send(sample("ham"))
+    assert len(list(tmp_path.glob('Zoë\'s "mail"/ann@example.org/new/*'))) == 1
+
+
+@pytest.mark.parametrize("name", ["procmail", "sieve"])
+def test_a_delivery_set_up_passes_doctor_and_tags_mail(tmp_path_factory, name):
+    folder = tmp_path_factory.mktemp("i")
+    options = "--config", folder / "config.toml"
+    (folder / "Maildir/cur").mkdir(parents=True)
+    nbfilter(*options, "init", name, "--maildir", folder / "Maildir")
+    with Daemon(*options):
+        assert (result := nbfilter(*options, "doctor")).returncode == 0, result
+        assert b"X-NBFilter-Class: unsure" in nbfilter(*options, "filter", stdin=sample("ham")).stdout
+
+
+def test_neither_a_file_nor_a_links_target_is_written(tmp_path):
+    (tmp_path / "mine").write_text("mine")
+    (tmp_path / "link").symlink_to("absent")
+    for name in ("mine", "link"):
+        assert "exists" in complaint(nbfilter("--config", tmp_path / name, "init", "lmtp"))
+    assert (tmp_path / "mine").read_text() == "mine" and not (tmp_path / "absent").exists()
+
+
+@pytest.mark.parametrize("option", [("--domain", "a b"), ("--maildir", "{usr}"), ("--maildir", "a\n[x]")])
+def test_a_bad_value_writes_nothing(tmp_path, option):
+    assert option[0][2:] in complaint(nbfilter("--config", tmp_path / "config.toml", "init", "lmtp", *option))
+    assert not list(tmp_path.iterdir())
