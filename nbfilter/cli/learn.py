@@ -1,12 +1,9 @@
 """`nbfilter learn`"""
 
-from itertools import repeat
-
 import click
 
-from nbfilter.cli.inputs import Inputs, messages_at
 from nbfilter.cli.options import Invocation, paths_argument, user_option
-from nbfilter.cli.teaching import teach
+from nbfilter.cli.teaching import teach_paths
 
 
 @click.command("learn")
@@ -20,4 +17,4 @@ def command(invocation: Invocation, label: str, paths: tuple[str, ...], user: st
     A PATH is a message file, an mbox, a Maildir or a folder of messages. With none, standard input is one
     message.
     """
-    teach(invocation.config(), Inputs(paths, lambda path: zip(messages_at(path), repeat(label))), user)
+    teach_paths(invocation, paths, label, user)

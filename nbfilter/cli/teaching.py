@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import islice, repeat
+from typing import Any
 
 import click
 
-from nbfilter.cli.inputs import Inputs
+from nbfilter.cli.inputs import Inputs, messages_at
+from nbfilter.cli.options import Invocation, require_database
+from nbfilter.cli.remote import daemon_to_teach, teach_daemon
 from nbfilter.config.settings import Config
 from nbfilter.engine.bulk import read_all
+from nbfilter.engine.classes import checked
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import InputError
 from nbfilter.lessons import Folder, Lesson, Outcome
@@ -21,6 +25,20 @@ FORGETTING = (Outcome.FORGOTTEN, Outcome.UNCHANGED)
 
 # Enough to spread the cost of a commit, and few enough that the daemon's learning is not kept waiting.
 _BATCH = 500
+
+
+def teach_paths(invocation: Invocation, paths: Sequence[str], label: str | None, user: str | None) -> None:
+    """Give every message one class or, with None, forget it: through the daemon, if that is the way in."""
+    config, shown = invocation.config(), FORGETTING if label is None else LEARNING
+    if label is not None:
+        checked(label)  # Once, rather than by the daemon for each message.
+    inputs: Inputs[Any] = Inputs(paths, lambda path: zip(messages_at(path), repeat(label)))
+    if daemon := daemon_to_teach(invocation, config):
+        _report(teach_daemon(daemon, inputs, user, config.limits.idle_seconds), inputs, shown)
+        return
+    if label is None:
+        require_database(config)
+    teach(config, inputs, user, shown)
 
 
 def teach(
@@ -35,6 +53,10 @@ def teach(
                 while batch:
                     counts.update(receipt.outcome for receipt in model.teach(batch))
                     batch = list(islice(lessons, _BATCH))
+    _report(counts, inputs, shown)
+
+
+def _report(counts: Counter[Outcome], inputs: Inputs[Label], shown: Sequence[Outcome]) -> None:
     if counts:
         click.echo(", ".join(f"{counts[outcome]} {outcome}" for outcome in shown))
     inputs.finish()

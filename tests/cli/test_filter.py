@@ -1,8 +1,13 @@
 import os
 import subprocess
+from unittest import mock
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
+from nbfilter.cli import plain_filter
+from nbfilter.cli.root import root
 from tests.support.daemon import EXECUTABLE, nbfilter
 from tests.support.samples import sample
 
@@ -65,5 +70,19 @@ def test_nothing_heavy_is_imported_until_it_scores(tmp_path):
     environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
     result = nbfilter("--db", tmp_path / "missing", "filter", stdin=MESSAGE, env=environment)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
-    assert "click" in imported
+    assert "nbfilter.cli.piping" in imported
     assert not imported & {"numpy", "rich", "asyncio", "sqlite3"}
+
+
+WORDS = ["filter", "--config", "--db", "--user", "--user=a=b", "--db=", "--config=c", "x", "--", "--usr"]
+
+
+@given(st.lists(st.sampled_from(WORDS), max_size=2), st.lists(st.sampled_from(WORDS), max_size=2))
+@example(["--config", "filter", "--db=d", "--db", "e"], ["--user", "--db"])
+@example([], [])
+def test_the_short_cut_reads_options_as_click_does(before, after):
+    arguments = [*before, "filter", *after]
+    if (options := plain_filter(arguments)) is not None:
+        with mock.patch("nbfilter.cli.filter.pipe") as pipe:
+            root(arguments, standalone_mode=False)
+        pipe.assert_called_once_with(*map(options.get, ("--config", "--db", "--user")))

@@ -1,0 +1,60 @@
+"""Score one message in a child process: one that hangs, crashes or runs out of memory costs only the verdict.
+
+A failure in the child is raised here as an NBFilterError.
+"""
+
+import marshal
+import os
+import select
+import signal
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from nbfilter.config.settings import Config
+from nbfilter.errors import NBFilterError
+from nbfilter.message.tagging import strip
+from nbfilter.verdict import Verdict
+
+
+def classify_apart(config: Config, raw: bytes, user: str | None, deadline: float) -> Verdict | None:
+    """None if the monotonic clock reaches `deadline` first."""
+    ours, theirs = os.pipe()
+    child = os.fork()
+    if child == 0:
+        _score(config, raw, user, theirs)
+    os.close(theirs)
+    try:
+        with open(ours, "rb") as pipe:
+            if not select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:
+                return None
+            answer = pipe.read()
+    finally:
+        # It may be gone already, if our parent left SIGCHLD ignored.
+        with suppress(ProcessLookupError, ChildProcessError):
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+    result = marshal.loads(answer) if answer else "the scoring process died"
+    if isinstance(result, str):
+        raise NBFilterError(result)
+    return Verdict(*result)
+
+
+def _score(config: Config, raw: bytes, user: str | None, answer: int) -> NoReturn:
+    try:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Only the parent may write the message.
+        try:
+            from nbfilter.cli.options import require_database
+
+            require_database(config)
+            from nbfilter.engine.filter import Filter
+
+            with Filter(config.database, config) as model:
+                label, posteriors, folder = model.classify(strip(raw), user)
+            result = marshal.dumps((label, {name: float(p) for name, p in posteriors.items()}, folder))
+        except Exception as error:
+            result = marshal.dumps(str(error) or type(error).__name__)
+        with open(answer, "wb") as pipe:
+            pipe.write(result)
+    finally:
+        os._exit(0)
