@@ -1,0 +1,1 @@
+"""Trials of reliability: kills, a full disk, extreme input and fuzzing. The tests run small versions."""

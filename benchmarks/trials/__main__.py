@@ -1,0 +1,106 @@
+"""The trials' command. Each prints a table, and exits with 1 if a promise was broken."""
+
+import asyncio
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from benchmarks.tables import table
+from benchmarks.trials import extremes, fuzzing, learning, ledger
+from benchmarks.trials.targets import TARGETS
+from nbfilter.errors import NBFilterError
+
+_MOST_SECONDS = 10
+_MOST_BYTES = 10**9
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="nbfilter-trial-") as folder:
+        try:
+            yield Path(folder).resolve()
+        except (NBFilterError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+def _finish(head: Sequence[str], rows: Sequence[Sequence[object]], passed: bool) -> None:
+    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
+    click.echo(table(head, cells))
+    if not passed:
+        sys.exit("The trial failed.")
+
+
+@click.group()
+def main() -> None:
+    """Try to make nbfilter lose mail, damage its database or stop serving."""
+
+
+@main.command("ledger")
+@click.option("--messages", type=click.IntRange(1), default=20_000, show_default=True)
+def run_ledger(messages: int) -> None:
+    """Account for mail through Postfix, a daemon that is killed and a next hop that fails. Needs root."""
+    with _scratch() as root:
+        outcome = asyncio.run(ledger.run(root, messages, kill_spacing=400, trouble_rate=0.005))
+    rows = [
+        ("Messages", messages),
+        *((f"Kills of the {victim}", count) for victim, count in outcome.kills.items()),
+        ("Failures of the next hop", outcome.troubles.total()),
+        ("Deferrals in Postfix's log", outcome.deferrals),
+        ("Lost", outcome.account.lost),
+        ("Bounced", outcome.bounced),
+        ("Altered", outcome.account.altered),
+        ("Duplicates", outcome.account.duplicates),
+    ]
+    _finish(["Measure", "Count"], rows, outcome.passed)
+
+
+@main.command("learning")
+@click.option("--rounds", type=click.IntRange(1), default=10, show_default=True)
+def run_learning(rounds: int) -> None:
+    """Interrupt learning with SIGKILL and a full disk. Needs root, to mount a tmpfs."""
+    outcomes = {}
+    with _scratch() as root:
+        outcomes[f"{2 * rounds} kills"] = learning.kills(root, rounds, batch=1000)
+    with _scratch() as root, learning.small_disk(root) as filled:
+        outcomes["Full disk"] = learning.no_room(root, 1000, filled)
+    with _scratch() as root:
+        outcomes["File size limit"] = learning.no_room(root, 1000, learning.file_size_limit)
+    head = ["Trouble", "Interruptions", "Lessons", "Learned", "Faults", "Mail sent", "Scored and delivered"]
+    rows = [
+        (name, each.interruptions, each.lessons, each.learned, len(each.faults), each.sent, each.scored)
+        for name, each in outcomes.items()
+    ]
+    _finish(head, rows, all(each.passed for each in outcomes.values()))
+
+
+@main.command("extremes")
+def run_extremes() -> None:
+    """Give the daemon huge, deep and slow input while it serves other mail."""
+    rows, passed = [], True
+    with _scratch() as root, extremes.staged(root) as stage:
+        for name, case in extremes.CASES.items():
+            result, seconds, peak, slowest = stage.run(name)
+            passed &= result == case.expected and max(seconds, slowest) < _MOST_SECONDS and peak < _MOST_BYTES
+            rows.append((name, result, f"{seconds:.1f} s", f"{peak / 1e6:.0f} MB", f"{slowest:.2f} s"))
+    _finish(["Input", "Result", "Time", "Peak memory", "Slowest other mail"], rows, passed)
+
+
+@main.command("fuzz")
+@click.option("--runs", type=click.IntRange(1), default=200_000, show_default=True, help="For each target.")
+def run_fuzz(runs: int) -> None:
+    """Fuzz the wire code, the header splice and the tokeniser. Needs the `fuzz` extra."""
+    outcomes = {}
+    for name in TARGETS:
+        with _scratch() as corpus:
+            outcomes[name] = fuzzing.run(name, corpus, runs)
+        click.echo(outcomes[name].failure, err=True, nl=False)
+    rows = [(name, each.runs, each.edges, int(bool(each.failure))) for name, each in outcomes.items()]
+    _finish(["Target", "Inputs", "Edges", "Failures"], rows, not any(row[-1] for row in rows))
+
+
+if __name__ == "__main__":
+    main()

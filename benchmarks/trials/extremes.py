@@ -1,0 +1,169 @@
+"""Extreme input for a daemon at its default limits, while ordinary mail flows. Its refusal raises OSError."""
+
+import re
+import resource
+import smtplib
+import socket
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import zstandard
+
+from benchmarks.daemon import Daemon
+from benchmarks.folders.server import JUNK, Server, label
+from benchmarks.load import flowing, send
+from benchmarks.processes import memory_bytes
+from nbfilter.config.listen import MIB, Limits
+from tests.support.daemon import eventually
+from tests.support.letters import letter, text, train
+
+_TARGET, _BYSTANDER = "ann@example.org", "bob@example.org"
+_CROWD = 1000
+_DELIVERED = "scored, delivered whole"
+_SERVED = "a new client is served"
+
+
+class Outcome(NamedTuple):
+    """`seconds` includes making the input. `slowest_other` is the longest that ordinary mail took."""
+
+    result: str
+    seconds: float
+    peak_bytes: int
+    slowest_other: float
+
+
+class Stage(NamedTuple):
+    server: Server
+    daemon: Daemon
+
+    def run(self, name: str) -> Outcome:
+        with flowing(self.daemon.port(), _BYSTANDER, [letter("ham")], 0.05) as others:
+            began, peak = time.monotonic(), memory_bytes(self.daemon.pid)
+            with ThreadPoolExecutor(1) as pool:
+                attempt = pool.submit(CASES[name].attempt, self)
+                while not attempt.done():
+                    peak = max(peak, memory_bytes(self.daemon.pid))
+                    time.sleep(0.01)
+            seconds = time.monotonic() - began
+        return Outcome(attempt.result(), seconds, peak, max(others))
+
+
+class Case(NamedTuple):
+    attempt: Callable[[Stage], str]
+    expected: str
+
+
+@contextmanager
+def staged(root: Path) -> Iterator[Stage]:
+    server = Server(root)
+    server.add_user(_TARGET)
+    server.add_user(_BYSTANDER)
+    with server.model() as model:
+        train(model)
+    with server.settled() as daemon:
+        yield Stage(server, daemon)
+
+
+def _deliver(make: Callable[[], bytes], stage: Stage) -> str:
+    raw, before = make(), stage.server.delivered(_TARGET)
+    try:
+        send(stage.daemon.port(), _TARGET, raw)
+    except smtplib.SMTPResponseException as refusal:
+        return f"refused with {refusal.smtp_code}"
+    (file,) = stage.server.delivered(_TARGET) - before
+    if not file.read_bytes().endswith(raw):
+        return "altered"
+    return "unscored" if label(file) == "unscored" else _DELIVERED
+
+
+def _of_size(size: int) -> bytes:
+    """Exactly `size` bytes on the wire, where a line ends in CRLF."""
+    head, line = letter("ham"), b"Here is one more line of the minutes of our long meeting.\n"
+    lines, rest = divmod(size - len(head) - head.count(b"\n") - 2, len(line) + 1)
+    return b"".join((head, line * lines, b"x" * rest, b"\n"))
+
+
+def _undeclared_excess(stage: Stage) -> str:
+    """With no SIZE parameter, so that the daemon has to read it all."""
+    with smtplib.SMTP("127.0.0.1", stage.daemon.port(), local_hostname="client.example") as client:
+        client.ehlo()
+        client.mail("sender@example.net")
+        client.rcpt(_TARGET)
+        client.docmd("DATA")
+        for _ in range(1024):
+            client.send(b"x" * (MIB - 2) + b"\r\n")
+        return f"refused with {client.docmd('.')[0]}"
+
+
+def _many_parts() -> bytes:
+    parts = "".join(f"--b\nContent-Type: text/plain\n\n{text('ham', n, 5)}\n" for n in range(10_000))
+    return bytes(letter("ham", body=f"{parts}--b--", content_type="multipart/mixed; boundary=b"))
+
+
+def _many_levels() -> bytes:
+    down = "".join(f"--{n}x\nContent-Type: multipart/mixed; boundary={n + 1}x\n\n" for n in range(1000))
+    up = "".join(f"--{n}x--\n" for n in range(1000, -1, -1))
+    return bytes(letter("ham", 0, f"{down}--1000x\n\nhello\n{up}", "multipart/mixed; boundary=0x"))
+
+
+def _nested(tags: str) -> bytes:
+    return bytes(letter("ham", body=f"{tags}\n" * 200_000 + "hello", content_type="text/html"))
+
+
+def _bomb(stage: Stage) -> str:
+    """It lies in Junk, and an ordinary message behind it must still be learned."""
+    server, frame = stage.server, zstandard.compress(b"spam\n" * (16 * MIB // 5))
+    junk, spam = server.folder(_TARGET, JUNK), letter("spam", 1000)
+    bomb = server.put(junk, zstandard.compress(letter("spam")) + frame * 256)
+    server.put(junk, spam)
+    with server.model() as model:
+        eventually(lambda: model.label_of(spam, _TARGET))
+    refusal = re.search(rf"{bomb.name}.* more than", stage.daemon.output())
+    return "skipped and logged; the rest is learned" if refusal else "not logged"
+
+
+def _crowd(opening: bytes, drip: bytes, stage: Stage) -> str:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with ExitStack() as stack:
+        crowd = []
+        for _ in range(_CROWD):
+            crowd.append(stack.enter_context(socket.create_connection(("127.0.0.1", stage.daemon.port()))))
+            crowd[-1].recv(1024)
+            crowd[-1].sendall(opening)
+        for number in range(5):
+            for client in crowd:
+                with suppress(OSError):  # It was sent away.
+                    client.sendall(drip)
+            if (result := _deliver(partial(letter, "ham", number), stage)) != _DELIVERED:
+                return result
+    return _SERVED
+
+
+def _message(make: Callable[[], bytes], expected: str = _DELIVERED) -> Case:
+    return Case(partial(_deliver, make), expected)
+
+
+_LIMIT = Limits().message_bytes
+_UP_TO_DATA = b"EHLO slow.example\r\nMAIL FROM:<>\r\nRCPT TO:<%b>\r\nDATA\r\n" % _TARGET.encode()
+
+CASES = {
+    "50 MiB message": _message(lambda: _of_size(_LIMIT)),
+    "One byte more": _message(lambda: _of_size(_LIMIT + 1), "refused with 552"),
+    "1 GiB message, size not declared": Case(_undeclared_excess, "refused with 552"),
+    "10 MB line in the body": _message(lambda: letter("ham", body="word " * 2_000_000)),
+    "10 MB line in the header": _message(lambda: b"Subject: " + b"word " * 2_000_000 + b"\n\nhello\n"),
+    "10,000 MIME parts": _message(_many_parts),
+    "1,000 levels of MIME": _message(_many_levels),
+    "200,000 nested HTML blocks": _message(lambda: _nested("<div>")),
+    "200,000 nested HTML tables and fonts": _message(lambda: _nested("<table><td><b><font>")),
+    "Maildir file that expands to 4 GiB": Case(_bomb, "skipped and logged; the rest is learned"),
+    "1,000 idle connections": Case(partial(_crowd, b"", b""), _SERVED),
+    "1,000 connections dripping commands": Case(partial(_crowd, b"", b"NOOP\r\n"), _SERVED),
+    "1,000 connections dripping a message": Case(partial(_crowd, _UP_TO_DATA, b"x"), _SERVED),
+}

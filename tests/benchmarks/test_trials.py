@@ -1,0 +1,51 @@
+"""Small runs of the reliability trials, judged by outcome alone."""
+
+import sys
+from itertools import product
+
+import pytest
+
+from benchmarks.trials import extremes, learning, ledger
+from tests.support.servers import require
+from tests.support.smtp import Delivery
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the trials need /proc and pidfds")
+
+
+async def test_no_mail_is_lost_bounced_or_altered(tmp_path):
+    require("postfix", root=True)
+    outcome = await ledger.run(tmp_path, 200, kill_spacing=20, trouble_rate=0.01)
+    assert outcome.passed, outcome
+    assert set(outcome.kills) == set(ledger.VICTIMS)
+    assert set(outcome.troubles) == set(product(ledger.STAGES, ledger.TROUBLES))
+
+
+def test_the_ledger_notices_loss_alteration_and_duplicates():
+    def copy(number, added=b"X-NBFilter-Class: ham\r\nReceived: by us\r\n"):
+        envelope = b"MAIL FROM:<sender%d@example.net>" % number, [b"RCPT TO:<user%d@example.org>" % number]
+        return Delivery(*envelope, added + ledger.message(number))
+
+    unstuffed = copy(1)._replace(data=copy(1).data.replace(b"\n..", b"\n."))
+    arrived = [copy(0), copy(0), unstuffed, copy(2, added=b""), copy(3)._replace(mail=b"MAIL FROM:<>")]
+    assert ledger.reckon(5, arrived) == ledger.Account(lost=4, altered=3, duplicates=1)
+
+
+def test_learning_survives_kills(tmp_path):
+    outcome = learning.kills(tmp_path, rounds=1, batch=700)
+    assert outcome.passed, outcome
+
+
+def test_learning_resumes_when_there_is_room_again(tmp_path):
+    outcome = learning.no_room(tmp_path, 400, learning.file_size_limit)
+    assert outcome.passed and outcome.interruptions, outcome
+
+
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory):
+    with extremes.staged(tmp_path_factory.mktemp("extremes")) as running:
+        yield running
+
+
+@pytest.mark.parametrize("name", extremes.CASES)
+def test_extreme_input_is_handled_or_refused_while_other_mail_flows(stage, name):
+    assert stage.run(name).result == extremes.CASES[name].expected
