@@ -17,8 +17,8 @@ from nbfilter.message.tagging import strip
 from nbfilter.verdict import Verdict
 
 
-def classify_apart(config: Config, raw: bytes, user: str | None, deadline: float) -> Verdict | None:
-    """None if the monotonic clock reaches `deadline` first."""
+def classify_apart(config: Config, raw: bytes, user: str | None, started: float, seconds: float) -> Verdict:
+    """It raises TimeoutError once the monotonic clock is `seconds` past `started`."""
     ours, theirs = os.pipe()
     child = os.fork()
     if child == 0:
@@ -26,8 +26,8 @@ def classify_apart(config: Config, raw: bytes, user: str | None, deadline: float
     os.close(theirs)
     try:
         with open(ours, "rb") as pipe:
-            if not select.select([pipe], [], [], max(0, deadline - time.monotonic()))[0]:
-                return None
+            if not select.select([pipe], [], [], max(0, started + seconds - time.monotonic()))[0]:
+                raise TimeoutError(f"scoring took more than {seconds:g} s")
             answer = pipe.read()
     finally:
         # It may be gone already, if our parent left SIGCHLD ignored.

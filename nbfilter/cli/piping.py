@@ -11,13 +11,9 @@ from contextlib import suppress
 from typing import NoReturn
 
 from nbfilter.cli.printing import complain
-from nbfilter.config.listen import Headers
-from nbfilter.config.loading import load
-from nbfilter.config.settings import Config
+from nbfilter.config.contact import daemon_contact
 from nbfilter.endpoints.spamd import client
 from nbfilter.endpoints.spamd.wire import Refusal
-from nbfilter.message.tagging import tag
-from nbfilter.verdict import Verdict, unscored
 
 # Dovecot gives a filter 10 s, and its LMTP process crashes on one that takes longer.
 LONGEST_SECONDS = 8.0
@@ -40,36 +36,31 @@ def defer(problem: str) -> NoReturn:
 
 
 def _tagged(config_file: str | None, database: str | None, raw: bytes, user: str | None) -> bytes:
+    """By the daemon or else from the database, with one deadline for both."""
+    started, refusals = time.monotonic(), []
+    if daemon := daemon_contact(config_file, database):
+        try:
+            return client.tagged(daemon.socket, raw, user, min(daemon.score_seconds, LONGEST_SECONDS))
+        except Refusal as refusal:
+            refusals.append(refusal)
+
+    from nbfilter.cli.isolation import classify_apart
+    from nbfilter.config.listen import Headers
+    from nbfilter.config.loading import load
+    from nbfilter.message.tagging import tag
+    from nbfilter.verdict import unscored
+
     headers, verdict = Headers(), unscored()
     try:
         config = load(config_file, database)
         headers = config.headers
-        verdict = _verdict(config, client.daemon_socket(config, config_file, database), raw, user)
+        verdict = classify_apart(
+            config, raw, user, started, min(config.limits.score_seconds, LONGEST_SECONDS)
+        )
     except Exception as error:
-        _warn(error)
+        for problem in (*refusals, error):
+            _warn(problem)
     return tag(raw, verdict, headers)
-
-
-def _verdict(config: Config, daemon: str | None, raw: bytes, user: str | None) -> Verdict:
-    """The daemon's or else the database's, with one deadline for both."""
-    seconds = min(config.limits.score_seconds, LONGEST_SECONDS)
-    deadline = time.monotonic() + seconds
-    refused = None
-    if daemon:
-        try:
-            return client.classify(daemon, raw, user, seconds)
-        except Refusal as error:
-            refused = error
-    from nbfilter.cli.isolation import classify_apart
-
-    try:
-        if verdict := classify_apart(config, raw, user, deadline):
-            return verdict
-        raise TimeoutError(f"scoring took more than {seconds:g} s")
-    except Exception:
-        if refused:
-            _warn(refused)
-        raise
 
 
 def _warn(problem: Exception | str) -> None:

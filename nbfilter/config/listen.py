@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta
 from msgspec.structs import replace
 
+from nbfilter.config.contact import SCORE_SECONDS
 from nbfilter.config.folders import check_template
 from nbfilter.config.section import Positive, Probability, Seconds, Section
 
@@ -133,7 +134,7 @@ class Limits(Section, frozen=True):
     received_lines: Positive = 100
     connections: Positive = 400
     bytes_in_flight: Positive = 256 * MIB
-    score_seconds: Seconds = 5.0
+    score_seconds: Seconds = SCORE_SECONDS
     idle_seconds: Seconds = 300.0
     connect_seconds: Seconds = 30.0
     next_hop_seconds: Seconds = 300.0

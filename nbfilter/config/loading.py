@@ -1,13 +1,15 @@
-"""Find the config file and read it. Every failure is a ConfigError that names the file."""
+"""Find the config file and read it. Every failure is a ConfigError that names the file.
+
+Imports on this page wait until they are needed: `nbfilter filter` needs only `read_table`, not msgspec.
+"""
 
 import os
-from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import msgspec
-from msgspec.structs import replace
-
-from nbfilter.config.settings import Config, is_url
 from nbfilter.errors import ConfigError
+
+if TYPE_CHECKING:
+    from nbfilter.config.settings import Config
 
 SYSTEM_FILE = "/etc/nbfilter/config.toml"
 
@@ -15,15 +17,19 @@ SYSTEM_FILE = "/etc/nbfilter/config.toml"
 def find(named: str | None = None) -> str | None:
     """The file in force, if any. One that was asked for by name is never passed over."""
     if chosen := named or os.environ.get("NBFILTER_CONFIG"):
-        return _absolute(chosen, "")
-    from platformdirs import user_config_dir  # Imports on this page wait until they are needed.
+        return absolute(chosen, "")
+    from platformdirs import user_config_dir
 
     usual = (os.path.join(user_config_dir("nbfilter"), "config.toml"), SYSTEM_FILE)
     return next(filter(os.path.lexists, usual), None)
 
 
-def load(named: str | None = None, database: str | None = None) -> Config:
+def load(named: str | None = None, database: str | None = None) -> "Config":
     """The settings in force, with every path absolute. `database` overrides the file's."""
+    from msgspec.structs import replace
+
+    from nbfilter.config.settings import Config
+
     path = find(named)
     config = _read(path) if path else Config()
     if database == "":
@@ -31,19 +37,31 @@ def load(named: str | None = None, database: str | None = None) -> Config:
     return replace(config, database=_located(database, "")) if database else config
 
 
-def _read(path: str) -> Config:
+def read_table(path: str) -> dict[str, Any]:
+    """The file as it is written: unchecked, and with no defaults."""
     import tomllib
 
     try:
         with open(path, "rb") as file:
-            table = tomllib.loads(file.read().decode("utf-8-sig"))
-        config = msgspec.convert(table, Config)
+            return tomllib.loads(file.read().decode("utf-8-sig"))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: not valid TOML: {error}") from error
+
+
+def _read(path: str) -> "Config":
+    from pathlib import Path
+
+    import msgspec
+    from msgspec.structs import replace
+
+    from nbfilter.config.settings import Config
+
+    try:
+        config = msgspec.convert(read_table(path), Config)
     except msgspec.ValidationError as error:
         from nbfilter.config.mending import explain
 
@@ -58,10 +76,12 @@ def _read(path: str) -> Config:
 
 
 def _located(database: str, base: str) -> str:
-    return database if is_url(database) else _absolute(database, base)
+    from nbfilter.config.settings import is_url
+
+    return database if is_url(database) else absolute(database, base)
 
 
-def _absolute(path: str, base: str) -> str:
+def absolute(path: str, base: str) -> str:
     if "\0" in path:
         raise ConfigError(f"a path cannot hold a NUL character: {path!r}")
     return os.path.abspath(os.path.join(base, os.path.expanduser(path)))

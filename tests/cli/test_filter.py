@@ -34,6 +34,14 @@ def test_a_bad_config_or_database_passes_the_message_unscored(tmp_path, option, 
     assert result.stderr.count(b"\n") == 1
 
 
+@pytest.mark.parametrize("text", ["listen = 1", "listen = [1]", "limits = []", "[[listen]]\naddress = 1"])
+def test_a_config_of_the_wrong_shape_passes_the_message_unscored(tmp_path, text):
+    (tmp_path / "c.toml").write_text(text)
+    result = nbfilter("--config", tmp_path / "c.toml", "filter", stdin=FORGED)
+    assert (result.returncode, result.stdout) == (0, UNSCORED)
+    assert b"c.toml" in result.stderr
+
+
 def test_past_the_deadline_the_message_goes_out_unscored(database, tmp_path):
     (tmp_path / "config.toml").write_text("[limits]\nscore_seconds = 0.00001")
     result = nbfilter("--config", tmp_path / "config.toml", "--db", database, "filter", stdin=FORGED)

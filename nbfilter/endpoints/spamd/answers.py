@@ -2,8 +2,6 @@
 
 import re
 
-import msgspec
-
 from nbfilter.config.listen import Headers
 from nbfilter.endpoints.spamd.wire import Request, reply
 from nbfilter.lessons import Outcome
@@ -26,8 +24,7 @@ def score(verdict: Verdict, threshold: float) -> float:
 
 def judged(request: Request, raw: bytes, verdict: Verdict, threshold: float, settings: Headers) -> bytes:
     if request.command == "VERDICT":
-        shares = {name: float(share) for name, share in verdict.posteriors.items()}
-        return _sized(msgspec.json.encode(verdict._replace(posteriors=shares)))
+        return _sized(tag(raw, verdict, settings))
     status = {"Spam": f"{verdict.label == SPAM} ; {score(verdict, threshold):.1f} / {REQUIRED}"}
     if request.command == "CHECK":
         return reply(status)

@@ -8,26 +8,7 @@ import socket
 import time
 from contextlib import suppress
 
-import msgspec
-
-from nbfilter.config.loading import load
-from nbfilter.config.settings import Config
 from nbfilter.endpoints.spamd.wire import PONG, Refusal, reply_body, request_head
-from nbfilter.verdict import Verdict
-
-
-def daemon_socket(config: Config, config_file: str | None, database: str | None) -> str | None:
-    """Where a daemon with these settings would listen, unless `database` is not the one that it serves."""
-    paths = [
-        listen.address.removeprefix("unix:")
-        for listen in config.listen
-        if listen.protocol == "spamd" and listen.address.startswith("unix:")
-    ]
-    if paths and database:
-        served = load(config_file).database
-        if os.path.realpath(served) != os.path.realpath(config.database):
-            return None
-    return paths[0] if paths else None
 
 
 def is_answering(path: str, seconds: float) -> bool:
@@ -36,9 +17,8 @@ def is_answering(path: str, seconds: float) -> bool:
     return False
 
 
-def classify(path: str, raw: bytes, user: str | None, seconds: float) -> Verdict:
-    body = reply_body(_exchange(path, request_head("VERDICT", len(raw), user), raw, seconds))
-    return Verdict(*msgspec.json.decode(body))
+def tagged(path: str, raw: bytes, user: str | None, seconds: float) -> bytes:
+    return reply_body(_exchange(path, request_head("VERDICT", len(raw), user), raw, seconds))
 
 
 def teach(path: str, raw: bytes, label: str | None, user: str | None, seconds: float) -> str:
