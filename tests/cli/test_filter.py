@@ -6,8 +6,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from nbfilter.cli import plain_filter
+from nbfilter.cli import piping, plain_filter
 from nbfilter.cli.root import root
+from nbfilter.endpoints.spamd.wire import Refusal
 from tests.support.daemon import EXECUTABLE, nbfilter
 from tests.support.samples import sample
 
@@ -94,3 +95,14 @@ def test_the_short_cut_reads_options_as_click_does(before, after):
         with mock.patch("nbfilter.cli.filter.pipe") as pipe:
             root(arguments, standalone_mode=False)
         pipe.assert_called_once_with(*map(options.get, ("--config", "--db", "--user")))
+
+
+def test_no_setting_makes_it_wait_as_long_as_dovecot_does(tmp_path):
+    listen = '[[listen]]\nprotocol = "spamd"\naddress = "unix:s"\n'
+    (tmp_path / "c.toml").write_text(listen + "[limits]\nscore_seconds = 60\n")
+    with (
+        mock.patch("nbfilter.endpoints.spamd.client.tagged", side_effect=Refusal("down")) as daemon,
+        mock.patch("nbfilter.cli.isolation.classify_apart", side_effect=TimeoutError) as database,
+    ):
+        assert piping._tagged(str(tmp_path / "c.toml"), None, FORGED, None) == UNSCORED
+    assert daemon.call_args.args[-1] == database.call_args.args[-1] < 10
