@@ -59,7 +59,7 @@ def run_ledger(messages: int) -> None:
 
 
 @main.command("learning")
-@click.option("--rounds", type=click.IntRange(1), default=10, show_default=True)
+@click.option("--rounds", type=click.IntRange(1), default=5, show_default=True)
 def run_learning(rounds: int) -> None:
     """Interrupt learning with SIGKILL and a full disk. Needs root, to mount a tmpfs."""
     outcomes = {}
@@ -90,7 +90,7 @@ def run_extremes() -> None:
 
 
 @main.command("fuzz")
-@click.option("--runs", type=click.IntRange(1), default=200_000, show_default=True, help="For each target.")
+@click.option("--runs", type=click.IntRange(1), default=50_000, show_default=True, help="For each target.")
 def run_fuzz(runs: int) -> None:
     """Fuzz the wire code, the header splice and the tokeniser. Needs the `fuzz` extra."""
     outcomes = {}

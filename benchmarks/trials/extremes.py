@@ -5,10 +5,11 @@ import resource
 import smtplib
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,15 +17,16 @@ import zstandard
 
 from benchmarks.daemon import Daemon
 from benchmarks.folders.server import JUNK, Server, label
-from benchmarks.load import flowing, send
+from benchmarks.load import flowing
 from benchmarks.processes import memory_bytes
 from nbfilter.config.listen import MIB, Limits
-from tests.support.daemon import eventually
+from tests.support.daemon import PATIENCE, eventually
 from tests.support.letters import letter, text, train
 
 _TARGET, _BYSTANDER = "ann@example.org", "bob@example.org"
 _CROWD = 1000
 _DELIVERED = "scored, delivered whole"
+_SOME = "delivered, or deferred with 452"
 _SERVED = "a new client is served"
 
 
@@ -69,12 +71,22 @@ def staged(root: Path) -> Iterator[Stage]:
         yield Stage(server, daemon)
 
 
+def _offer(stage: Stage, pieces: Iterable[bytes]) -> int:
+    """The reply's code. No size is declared, so the daemon must read it all. Dots are not stuffed."""
+    with smtplib.SMTP("127.0.0.1", stage.daemon.port(), "client.example", timeout=PATIENCE) as client:
+        client.ehlo()
+        client.mail("sender@example.net")
+        client.rcpt(_TARGET)
+        client.docmd("DATA")
+        for piece in pieces:
+            client.send(piece)
+        return client.docmd(".")[0]
+
+
 def _deliver(make: Callable[[], bytes], stage: Stage) -> str:
     raw, before = make(), stage.server.delivered(_TARGET)
-    try:
-        send(stage.daemon.port(), _TARGET, raw)
-    except smtplib.SMTPResponseException as refusal:
-        return f"refused with {refusal.smtp_code}"
+    if (code := _offer(stage, [raw.replace(b"\n", b"\r\n")])) != 250:
+        return f"refused with {code}"
     (file,) = stage.server.delivered(_TARGET) - before
     if not file.read_bytes().endswith(raw):
         return "altered"
@@ -88,16 +100,16 @@ def _of_size(size: int) -> bytes:
     return b"".join((head, line * lines, b"x" * rest, b"\n"))
 
 
-def _undeclared_excess(stage: Stage) -> str:
-    """With no SIZE parameter, so that the daemon has to read it all."""
-    with smtplib.SMTP("127.0.0.1", stage.daemon.port(), local_hostname="client.example") as client:
-        client.ehlo()
-        client.mail("sender@example.net")
-        client.rcpt(_TARGET)
-        client.docmd("DATA")
-        for _ in range(1024):
-            client.send(b"x" * (MIB - 2) + b"\r\n")
-        return f"refused with {client.docmd('.')[0]}"
+def _endless(stage: Stage) -> str:
+    code = _offer(stage, repeat(b"x" * (MIB - 2) + b"\r\n", 1024))
+    return f"refused with {code}"
+
+
+def _ten_at_once(stage: Stage) -> str:
+    wire = _of_size(_LIMIT).replace(b"\n", b"\r\n")
+    with ThreadPoolExecutor(10) as pool:
+        codes = set(pool.map(partial(_offer, stage), [[wire]] * 10))
+    return _SOME if codes - {452} == {250} else f"answered with {codes}"
 
 
 def _many_parts() -> bytes:
@@ -155,7 +167,7 @@ _UP_TO_DATA = b"EHLO slow.example\r\nMAIL FROM:<>\r\nRCPT TO:<%b>\r\nDATA\r\n" %
 CASES = {
     "50 MiB message": _message(lambda: _of_size(_LIMIT)),
     "One byte more": _message(lambda: _of_size(_LIMIT + 1), "refused with 552"),
-    "1 GiB message, size not declared": Case(_undeclared_excess, "refused with 552"),
+    "1 GiB message": Case(_endless, "refused with 552"),
     "10 MB line in the body": _message(lambda: letter("ham", body="word " * 2_000_000)),
     "10 MB line in the header": _message(lambda: b"Subject: " + b"word " * 2_000_000 + b"\n\nhello\n"),
     "10,000 MIME parts": _message(_many_parts),
@@ -166,4 +178,5 @@ CASES = {
     "1,000 idle connections": Case(partial(_crowd, b"", b""), _SERVED),
     "1,000 connections dripping commands": Case(partial(_crowd, b"", b"NOOP\r\n"), _SERVED),
     "1,000 connections dripping a message": Case(partial(_crowd, _UP_TO_DATA, b"x"), _SERVED),
+    "Ten 50 MiB messages at once": Case(_ten_at_once, _SOME),
 }
