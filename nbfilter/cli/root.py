@@ -6,6 +6,7 @@ from importlib import import_module
 import click
 
 from nbfilter.cli.options import Invocation
+from nbfilter.cli.piping import defer
 from nbfilter.cli.printing import complain
 from nbfilter.errors import NBFilterError
 
@@ -28,7 +29,21 @@ COMMANDS = (
 )
 
 
+def _defer_if_filtering(ctx: click.Context, error: click.UsageError) -> None:
+    """A slip before the word `filter` must defer the mail, as one after it does; status 2 can bounce it."""
+    if "filter" in ctx.meta["arguments"] and ctx.invoked_subcommand is None:
+        defer(error.format_message())
+
+
 class Root(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = tuple(args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            _defer_if_filtering(ctx, error)
+            raise
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -41,6 +56,9 @@ class Root(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)
+        except click.UsageError as error:
+            _defer_if_filtering(ctx, error)
+            raise
         except BrokenPipeError:
             raise  # As with `| head`; click ends quietly.
         except (NBFilterError, OSError) as error:

@@ -70,8 +70,9 @@ def test_a_warning_never_lands_in_the_message(tmp_path):
     assert (result.returncode, result.stdout) == (0, UNSCORED)
 
 
-def test_a_mistyped_option_is_75():
-    result = nbfilter("filter", "--usr", "ann", stdin=MESSAGE)
+@pytest.mark.parametrize("line", ["filter --usr ann", "--confg a filter", "--db filter", "--db a b filter"])
+def test_a_mistyped_option_is_75(line):
+    result = nbfilter(*line.split(), stdin=MESSAGE)
     assert (result.returncode, result.stdout) == (75, b"")
 
 
