@@ -31,26 +31,12 @@ PING, RETIRE = "ping", "retire"
 
 _WATCHER_NICENESS = 5
 _REOPEN_SECONDS = 1.0
-_LINGER_STEP_SECONDS = 0.2
-
-
-class _RetiringListeners(Listeners):
-    async def linger(self) -> None:
-        """Leave new clients to the other workers, and serve those in hand until they go."""
-        while self._servers:
-            self._servers.pop().close()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._services.limits.idle_seconds):
-                # A client that has only just been accepted is not yet among the sessions.
-                await asyncio.sleep(_LINGER_STEP_SECONDS)
-                while self._services.sessions:
-                    await asyncio.wait(self._services.sessions)
 
 
 @asynccontextmanager
 async def relaying(config: Config, sockets: Sequence[socket.socket]) -> AsyncIterator[Linger]:
     with PatientFilter(config) as model:
-        listeners = _RetiringListeners(config, cast(Filter, model))
+        listeners = Listeners(config, cast(Filter, model))
         for listen, sock in zip(config.listen, sockets, strict=True):
             await listeners.start(listen, sock)
         yield listeners.linger

@@ -24,6 +24,7 @@ from nbfilter.endpoints.spamd.session import SpamdSession
 from nbfilter.errors import NBFilterError
 
 _BACKLOG = 1024
+_LINGER_STEP_SECONDS = 0.2
 
 
 def bind(listen: Listen) -> socket.socket:
@@ -75,13 +76,26 @@ class Listeners:
         loop = asyncio.get_running_loop()
         self._servers.append(await loop.create_server(self._sessions(listen), sock=sock, backlog=_BACKLOG))
 
+    async def linger(self) -> None:
+        """Leave new clients to the other workers, and serve those in hand until they go."""
+        self._stop_accepting()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._services.limits.idle_seconds):
+                # A client that has only just been accepted is not yet among the sessions.
+                await asyncio.sleep(_LINGER_STEP_SECONDS)
+                while self._services.sessions:
+                    await asyncio.wait(self._services.sessions)
+
     async def shutdown(self) -> None:
         """Stop accepting, send idle clients away with 421, and finish the messages in flight."""
-        while self._servers:
-            self._servers.pop().close()
+        self._stop_accepting()
         await self._services.shutdown()
         for pool in self._pools.values():
             pool.close()
+
+    def _stop_accepting(self) -> None:
+        while self._servers:
+            self._servers.pop().close()
 
     def _sessions(self, listen: Listen) -> Callable[[], asyncio.BaseProtocol]:
         """What makes a session for each of a listener's clients."""

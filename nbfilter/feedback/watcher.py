@@ -136,9 +136,9 @@ class Watcher:
         found: dict[str, _Mailbox] = {}
         trees = set()
         for watch in self._watches:
-            shared = _shared_tree(watch)
+            shared = shared_tree(watch)
             trees.update([shared] if shared else [])
-            for root, address in _maildirs(watch):
+            for root, address in maildirs(watch.maildir, watch.user):
                 tree = shared if shared and root.startswith(f"{shared}/") else root
                 trees.add(tree)
                 box = self._mailboxes.get(root) or _Mailbox(root, address, tree)
@@ -181,16 +181,16 @@ class Watcher:
         return Comparison(view, seen, self._model, user, time.time(), box.resumed).steps()
 
 
-def _shared_tree(watch: Watch) -> str | None:
+def shared_tree(watch: Watch) -> str | None:
     """A folder that holds only Maildirs. One watch on it serves every user, and shows new ones at once."""
     if PLACEHOLDER.search(Path(watch.maildir).name):
         return os.path.realpath(template.fixed_part(watch.maildir))
     return None
 
 
-def _maildirs(watch: Watch) -> Iterator[tuple[str, str | None]]:
-    for_each_user = PLACEHOLDER.search(watch.maildir)
-    users = template.discover(watch.maildir).items() if for_each_user else [(watch.maildir, watch.user)]
+def maildirs(pattern: str, owner: str | None = None) -> Iterator[tuple[str, str | None]]:
+    """Each Maildir's real path and its user, who is `owner` if the pattern has no placeholder."""
+    users = template.discover(pattern).items() if PLACEHOLDER.search(pattern) else [(pattern, owner)]
     for path, user in users:
         if maildir.is_maildir(path) or maildir.is_maildir(f"{path}/{INBOX}"):
             yield os.path.realpath(path), user

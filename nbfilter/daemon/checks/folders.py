@@ -6,8 +6,8 @@ from pathlib import Path
 
 from nbfilter.config.folders import PLACEHOLDER, Watch
 from nbfilter.daemon.checks.finding import Finding, fault, ok, warning
+from nbfilter.feedback.watcher import maildirs, shared_tree
 from nbfilter.mailboxes import maildir, template
-from nbfilter.mailboxes.roles import INBOX
 
 INOTIFY = Path("/proc/sys/fs/inotify")
 
@@ -42,9 +42,8 @@ def check_watches(watches: Sequence[Watch], inotify: Path = INOTIFY) -> Iterator
             yield _check_account(watch)
             continue
         roots = _roots(watch.maildir)
-        # One inotify instance serves a folder that holds only Maildirs.
-        together = PLACEHOLDER.search(Path(watch.maildir).name)
-        trees.update([str(template.fixed_part(watch.maildir))] if together else roots)
+        shared = shared_tree(watch)
+        trees.update([shared] if shared else roots)
         yield _check_maildirs(watch.maildir, roots)
     if trees and inotify.is_dir():
         directories = sum(1 for tree in trees for _ in os.walk(tree))
@@ -53,8 +52,7 @@ def check_watches(watches: Sequence[Watch], inotify: Path = INOTIFY) -> Iterator
 
 
 def _roots(pattern: str) -> list[str]:
-    paths = list(template.discover(pattern)) if PLACEHOLDER.search(pattern) else [pattern]
-    return [path for path in paths if any(map(maildir.is_maildir, (path, f"{path}/{INBOX}")))]
+    return [root for root, _ in maildirs(pattern)]
 
 
 def _check_account(watch: Watch) -> Finding:
