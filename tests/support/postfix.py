@@ -49,8 +49,10 @@ trace unix - - n - 0 bounce
 retry unix - - n - - error
 flush unix n - n 1000? 0 flush
 showq unix n - n - - showq
+anvil unix - - n - 1 anvil
+scache unix - - n - 1 scache
 """
-_PLAIN_SERVICES = ("smtp", "lmtp", "bounce", "error", "discard", "proxymap", "anvil", "scache")
+_PLAIN_SERVICES = ("smtp", "lmtp", "bounce", "error", "discard", "proxymap")
 
 
 class Postfix:
