@@ -47,7 +47,7 @@ async def test_the_recipe(tmp_path):
     async with Sink() as sink:
         with Daemon("--config", config, "--db", tmp_path / "db") as daemon:
             main = recipe("milter.md", "main.cf", {"10027": daemon.ports[0]})
-            with Postfix(main, "scache unix - - n - 1 scache", sink=sink.port) as postfix:
+            with Postfix(main, sink=sink.port) as postfix:
                 await asyncio.to_thread(
                     send_together, postfix, {to: FORGED + raw for to, raw in sent.items()}
                 )
