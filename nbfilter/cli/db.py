@@ -1,12 +1,20 @@
 """`nbfilter db`"""
 
 import sys
+from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
 from nbfilter.cli.options import Invocation
 from nbfilter.cli.printing import complain
+from nbfilter.config.settings import Config
+from nbfilter.engine import care
 from nbfilter.engine.filter import Filter
+from nbfilter.errors import InputError
+from nbfilter.mailboxes.sources import Source
+from nbfilter.mailboxes.template import discover
+from nbfilter.mailboxes.trees import folders_in
 
 
 @click.group("db")
@@ -14,12 +22,20 @@ def command() -> None:
     """Look after the database."""
 
 
+def _opened(invocation: Invocation) -> Filter:
+    config = invocation.config_with_database()
+    return Filter(config.database, config)
+
+
+def _messages(model: Filter) -> int:
+    return sum(model.status().classes.values())
+
+
 @command.command()
 @click.pass_obj
 def verify(invocation: Invocation) -> None:
     """Check the file, and recount the model from its ledger. Exit 1 on any mismatch."""
-    config = invocation.config_with_database()
-    with Filter(config.database, config) as model:
+    with _opened(invocation) as model:
         faults = model.verify()
     for fault in faults:
         complain(fault)
@@ -32,7 +48,78 @@ def verify(invocation: Invocation) -> None:
 @click.pass_obj
 def rebuild(invocation: Invocation) -> None:
     """Learn the ledger again from nothing, so that forgotten mail leaves no trace."""
-    config = invocation.config_with_database()
-    with Filter(config.database, config) as model:
+    with _opened(invocation) as model:
         model.rebuild()
-        click.echo(f"rebuilt from {sum(model.status().classes.values())} messages")
+        click.echo(f"rebuilt from {_messages(model)} messages")
+
+
+@command.command()
+@click.argument("file", type=Path)
+@click.pass_obj
+def backup(invocation: Invocation, file: Path) -> None:
+    """Copy the database to a new SQLite file, while it is in use."""
+    with _opened(invocation) as model:
+        care.backup(model, file)
+
+
+@command.command()
+@click.argument("file", default="-")
+@click.pass_obj
+def export(invocation: Invocation, file: str) -> None:
+    """Write everything as JSON Lines, to a new file or to standard output."""
+    with _opened(invocation) as model:
+        if file == "-":
+            sys.stdout.buffer.writelines(care.export_lines(model))
+            sys.stdout.buffer.flush()
+        else:
+            with care.new_file(Path(file)) as draft, draft.open("wb") as sink:
+                sink.writelines(care.export_lines(model))
+
+
+@command.command("import")
+@click.argument("file", default="-")
+@click.pass_obj
+def import_(invocation: Invocation, file: str) -> None:
+    """Fill a new database from an export, in a file or on standard input."""
+    config = invocation.config()
+    with click.open_file(file, "rb") as lines, Filter(config.database, config) as model:
+        care.import_lines(model, lines)
+        click.echo(f"imported {_messages(model)} messages")
+
+
+@command.command("remove-user")
+@click.option("--user", metavar="ADDRESS", required=True, help="Whose records to erase.")
+@click.pass_obj
+def remove_user(invocation: Invocation, user: str) -> None:
+    """Take back all that one user taught, and erase everything that is held about them."""
+    with _opened(invocation) as model:
+        click.echo(f"removed {care.remove_user(model, user)} messages")
+
+
+@command.command()
+@click.argument("mailboxes", nargs=-1, type=Path, metavar="[MAILBOX]...")
+@click.pass_obj
+def upgrade(invocation: Invocation, mailboxes: tuple[Path, ...]) -> None:
+    """After a change of tokeniser, read learned mail again from the watched Maildirs and these mailboxes."""
+    with _opened(invocation) as model:
+        sources = _mail_in([*mailboxes, *_watched(model.config)])
+        done = care.upgrade(model, (model.read(raw) for raw in map(_read, sources) if raw))
+    click.echo(f"{done.relearned} read again, {done.kept} kept in part, {done.current} already current")
+
+
+def _watched(config: Config) -> list[Path]:
+    return [Path(path) for watch in config.watch if watch.maildir for path in discover(watch.maildir)]
+
+
+def _mail_in(mailboxes: list[Path]) -> Iterator[Source]:
+    for mailbox in mailboxes:
+        for _, _, mail in folders_in(mailbox):
+            yield from mail
+
+
+def _read(source: Source) -> bytes:
+    try:
+        return source.read()
+    except InputError as error:
+        complain(error)
+        return b""

@@ -35,6 +35,12 @@ class Plugins(Section, frozen=True):
             raise ValueError(f"there is no plugin named {self.enabled[0]!r}; remove it from enabled")
 
 
+class Storage(Section, frozen=True):
+    """`[storage]`"""
+
+    budget_bytes: Annotated[int, Meta(ge=500_000)] = 1 << 30
+
+
 class Config(Section, frozen=True):
     """The whole file. `workers = 0` means one for each core."""
 
@@ -48,6 +54,7 @@ class Config(Section, frozen=True):
     headers: Headers = field(default_factory=Headers)
     model: Model = field(default_factory=Model)
     reading: ReadingLimits = field(default_factory=ReadingLimits)
+    storage: Storage = field(default_factory=Storage)
     plugins: Plugins = field(default_factory=Plugins)
 
     def processes(self) -> int:

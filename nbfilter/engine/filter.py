@@ -53,7 +53,7 @@ class Filter:
         self.config = config or Config(database=location)
         self._reader = Reader(self.config)
         self.database: Database = SqliteDatabase(location)
-        self._replica = Replica(self.database, self.config)
+        self.replica = Replica(self.database, self.config)
 
     def __enter__(self) -> Self:
         return self
@@ -62,7 +62,7 @@ class Filter:
         self.close()
 
     def close(self) -> None:
-        self._replica.close()
+        self.replica.close()
 
     def user(self, address: str) -> str:
         return user_of(address)
@@ -86,8 +86,8 @@ class Filter:
         tokens = self._reader.tokens(raw)
         reading = Reading(b"", features_of(tokens), tokens.sent_at)
         names = names_of(tokens, reading.features)
-        with self._replica.lock:
-            memory, personal = self._replica.current(self._owner(user))
+        with self.replica.lock:
+            memory, personal = self.replica.current(self._owner(user))
             judgement = judge(memory, personal, reading, self.config.model)
             folders = personal.folders if personal else None
             return explain(memory.spam, folders, judgement, reading, names, self.config.model)
@@ -124,7 +124,7 @@ class Filter:
     def label_of(self, message: bytes | Reading, user: str | None = None) -> str | None:
         """The class that the ledger holds for this message."""
         owner, identity = self._owner(user), self._reading(message).identity
-        with self._replica.reading() as ledger:
+        with self.replica.reading() as ledger:
             entry = ledger.find(owner, identity)
             names = classes.FIXED_NAMES | {known.id: known.name for known in ledger.classes(owner)}
         return names[entry.class_id] if entry else None
@@ -139,8 +139,8 @@ class Filter:
             teacher.set_folder_active(classes.storable(name), active, self._owner(user))
 
     def status(self, user: str | None = None) -> Status:
-        with self._replica.reading() as ledger:
-            tally = ledger.tally()
+        with self.replica.reading() as ledger:
+            tally, size = ledger.tally(), self.database.size(ledger.session)
             names = classes.FIXED_NAMES | {known.id: known.name for known in ledger.classes()}
             shared = ledger.shared_tally()
         ready = min(shared) >= ENOUGH
@@ -149,14 +149,12 @@ class Filter:
             if user is None or owner == self._owner(user):
                 counts[names.get(class_id, "?")] += messages
         users = len({owner for owner, _, _ in tally} - {NOBODY})
-        return Status(
-            self.database.location, self.database.size(), VERSION, users, dict(counts.most_common()), ready
-        )
+        return Status(self.database.location, size, VERSION, users, dict(counts.most_common()), ready)
 
     def verify(self) -> list[str]:
         """Recount everything from the ledger. Each fault found is one line."""
         try:
-            with self._replica.reading() as ledger:
+            with self.replica.reading() as ledger:
                 faults = audit.mismatches(ledger, self.config)
             return faults + self.database.faults()
         except StoreError as error:
@@ -164,7 +162,7 @@ class Filter:
 
     def rebuild(self) -> None:
         """Make the model that would have come of learning only what the ledger holds now, in its order."""
-        with self._replica.writing(anew=lambda ledger: rebuild(ledger, self.config)):
+        with self.replica.writing(anew=lambda ledger: rebuild(ledger, self.config)):
             pass
 
     def _owner(self, user: str | None) -> str:
@@ -178,11 +176,11 @@ class Filter:
 
     def _classify(self, message: bytes | Reading, owner: str | None) -> Verdict:
         reading = message if isinstance(message, Reading) else self._reader.skim(message)
-        with self._replica.lock:
-            memory, personal = self._replica.current(owner)
+        with self.replica.lock:
+            memory, personal = self.replica.current(owner)
             return judge(memory, personal, reading, self.config.model).verdict
 
     @contextmanager
     def _teacher(self) -> Iterator[Teacher]:
-        with self._replica.writing() as (ledger, memory):
+        with self.replica.writing() as (ledger, memory):
             yield Teacher(ledger, memory, self.config.model)

@@ -67,6 +67,12 @@ class Memory:
                 personal.spam.apply(entry, added, partial(self.recall, ledger))
         self.apply_corrections_and_folders(entry, added)
 
+    def take_back(self, ledger: Ledger, entry: Entry) -> None:
+        """Remove an entry from the ledger and the models, as the next change."""
+        self.head += 1
+        ledger.remove(entry, self.head)
+        self.apply(ledger, entry, added=False)
+
     def apply_corrections_and_folders(self, entry: Entry, added: bool) -> None:
         if entry.owner == NOBODY:
             self.common.apply(entry, added)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from nbfilter.config.settings import Config
 from nbfilter.engine import checkpoints
+from nbfilter.engine.expiry import expire
 from nbfilter.engine.memory import Memory
 from nbfilter.errors import StoreError
 from nbfilter.model.personal import Personal
@@ -17,6 +18,8 @@ from nbfilter.store.packing import Packer
 # A checkpoint is written once opening would replay this many changes, but not more often than this.
 _CHECKPOINT_CHANGES = 300
 _CHECKPOINT_SECONDS = 5.0
+# The size is looked at again once lessons this large could have used up the room that was left.
+_LARGE_LESSON_BYTES = 200_000
 
 
 class Replica:
@@ -28,6 +31,7 @@ class Replica:
         self._memory: Memory | None = None
         self._checkpointed_at = time.monotonic()
         self._owes_checkpoint = False
+        self._next_sizing = 0
 
     def current(self, owner: str | None) -> tuple[Memory, Personal | None]:
         """The models, with all that was committed before the call. Hold `lock` while using them."""
@@ -52,11 +56,12 @@ class Replica:
 
     @contextmanager
     def writing(
-        self, last: bool = False, anew: Callable[[Ledger], Memory] | None = None
+        self, last: bool = False, erase: bool = False, anew: Callable[[Ledger], Memory] | None = None
     ) -> Iterator[tuple[Ledger, Memory]]:
         """Memory runs ahead of the commit, so it is locked until then, and dropped if there is none.
 
-        `anew` makes the models afresh rather than following the ledger, and they are checkpointed.
+        `anew` makes the models afresh rather than following the ledger. With that or `erase`, nothing removed is
+        kept for followers, which start again from a new checkpoint.
         """
         locked = False
         try:
@@ -66,8 +71,8 @@ class Replica:
                 ledger = Ledger(session, self._packer)
                 memory = self._memory = anew(ledger) if anew else self._follow(ledger)
                 yield ledger, memory
-                memory.settle(ledger)
-                self._record(ledger, memory, last, forced=anew is not None)
+                self._record(ledger, memory, last, erase or anew is not None)
+                self._keep_to_budget(ledger, memory)
         except BaseException:
             if locked:
                 self._memory = None
@@ -92,16 +97,28 @@ class Replica:
         self._memory = memory or Memory(ledger, self._config)
         return self._memory
 
-    def _record(self, ledger: Ledger, memory: Memory, last: bool, forced: bool) -> None:
+    def _record(self, ledger: Ledger, memory: Memory, last: bool, erase: bool) -> None:
+        memory.settle(ledger)
         before = ledger.state()
         state = before._replace(head=memory.head)
         self._owes_checkpoint = state.head - state.checkpoint >= _CHECKPOINT_CHANGES
         is_due = last or time.monotonic() - self._checkpointed_at > _CHECKPOINT_SECONDS
-        if forced or (self._owes_checkpoint and is_due):
+        if erase or (self._owes_checkpoint and is_due):
             # What was removed since the checkpoint before this one is kept for followers a little behind.
-            horizon = max(state.horizon, ledger.drop_removed(through=state.checkpoint))
+            dropped = ledger.drop_removed(through=state.head if erase else state.checkpoint)
             ledger.put_chunks(checkpoints.chunks_of(memory.spam, self._packer))
-            state = State(state.head, state.head, horizon)
+            state = State(state.head, state.head, state.head if erase else max(state.horizon, dropped))
             self._checkpointed_at, self._owes_checkpoint = time.monotonic(), False
+            self._next_sizing = 0
         if state != before:
             ledger.set_state(state)
+
+    def _keep_to_budget(self, ledger: Ledger, memory: Memory) -> None:
+        budget = self._config.storage.budget_bytes
+        while memory.head >= self._next_sizing:
+            self.database.shrink(ledger.session)
+            size = self.database.size(ledger.session)
+            if size > budget and expire(ledger, memory, size, budget):
+                self._record(ledger, memory, last=False, erase=True)
+            else:
+                self._next_sizing = memory.head + max(1, (budget - size) // _LARGE_LESSON_BYTES)

@@ -33,7 +33,7 @@ class Teacher:
         if old and old.class_id == class_id and old.hint == hint:
             return Receipt(Outcome.UNCHANGED, was, was)
         if old:
-            self._remove(old)
+            self.memory.take_back(self.ledger, old)
         else:
             self.memory.head += 1
         if class_id is None:
@@ -85,7 +85,7 @@ class Teacher:
         receipts = []
         for entry in list(self.ledger.live("owner = ? AND learned_at >= ?", (owner, since)))[::-1]:
             earlier = self.ledger.label_before(entry, since)
-            self._remove(entry)
+            self.memory.take_back(self.ledger, entry)
             was = self.name_of(owner, entry.class_id)
             if earlier is None:
                 receipts.append(Receipt(Outcome.FORGOTTEN, was, None))
@@ -97,11 +97,6 @@ class Teacher:
             self.ledger.add(restored._replace(learned_at=since - 0.001, tokeniser=entry.tokeniser))
             receipts.append(Receipt(Outcome.RELABELLED, was, self.name_of(owner, class_id)))
         return receipts
-
-    def _remove(self, entry: Entry) -> None:
-        self.memory.head += 1
-        self.ledger.remove(entry, self.memory.head)
-        self.memory.apply(self.ledger, entry, added=False)
 
     def _judge(self, reading: Reading, owner: str) -> Judgement:
         return judge(self.memory, self.memory.personal(self.ledger, owner), reading, self._settings)

@@ -19,7 +19,7 @@ from nbfilter.lessons import Lesson, Outcome, Reading
 from nbfilter.mailboxes.marks import Mark
 from nbfilter.mailboxes.roles import INBOX, Role
 from nbfilter.message.identity import delivery_mark
-from nbfilter.store.sightings import FolderRecord, Place, Sighting, Sightings
+from nbfilter.store.sightings import ERASED, FolderRecord, Place, Sighting, Sightings
 from nbfilter.verdict import SPAM
 
 log = logging.getLogger(__name__)
@@ -239,7 +239,7 @@ class Comparison:
         self._dropped.append(copy.place)
 
     def _commit(self) -> None:
-        if self._lessons:
+        if self._lessons and self._habits.known != ERASED:
             self._teach_batch(self._lessons)
         self._save_habits()
         if self._kept or self._dropped:

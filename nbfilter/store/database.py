@@ -31,8 +31,14 @@ class Database(Protocol):
     def peek(self, sql: str) -> Row:
         """The first row of one statement, at the least cost."""
 
-    def size(self) -> int:
-        """Bytes in use."""
+    def size(self, session: Session) -> int:
+        """Bytes in use, as that transaction sees them."""
+
+    def shrink(self, session: Session) -> None:
+        """Give back the space that this transaction has freed."""
+
+    def scrub(self) -> None:
+        """Leave as little as can be of deleted rows on the disk."""
 
     def faults(self) -> list[str]:
         """What the database's own integrity check finds."""

@@ -126,6 +126,29 @@ class Ledger:
         self.session.run("DELETE FROM entries WHERE id = ?", (entry_id,))
         return entry
 
+    def first_to_expire(self, owner: str, class_id: int, count: int) -> Iterator[Entry]:
+        rows = self.session.run(
+            "SELECT id FROM entries WHERE removed = 0 AND owner = ? AND class_id = ? ORDER BY corrected, id LIMIT ?",
+            (owner, class_id, count),
+        )
+        return self._entries([entry_id for (entry_id,) in rows])
+
+    def erase_owner(self, owner: str) -> None:
+        for table in ("entries", "classes"):
+            self.session.run(f"DELETE FROM {table} WHERE owner = ?", (owner,))
+
+    def outdated(self, tokeniser: int) -> list[bytes]:
+        """The identity of each entry that an older tokeniser read."""
+        rows = self.session.run(
+            "SELECT identity FROM entries WHERE removed = 0 AND tokeniser < ?", (tokeniser,)
+        )
+        return [identity for (identity,) in rows]
+
+    def set_features(self, entry_id: int, features: Features, tokeniser: int) -> None:
+        """Only before a rebuild."""
+        values = (self.packer.pack_features(features), tokeniser, entry_id)
+        self.session.run("UPDATE entries SET features = ?, tokeniser = ? WHERE id = ?", values)
+
     def tally(self) -> list[tuple[str, int, int]]:
         """(owner, class, messages)"""
         return self.session.run(

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from nbfilter.store.database import Database
+from nbfilter.store.database import Database, Session
 from nbfilter.store.tables import Table
 
 _VALUES_IN_A_QUERY = 500
+
+ERASED = -1
 
 Place = tuple[str, str]
 """A folder's name, and the key of a message in it."""
@@ -47,7 +49,8 @@ class FolderRecord(NamedTuple):
 
 class Habits(NamedTuple):
     """Whether the first look at the mailbox is over, whether its user has moved mail to Junk, and
-    whether the last mail that we saw delivered with a spam tag was filed there.
+    whether the last mail that we saw delivered with a spam tag was filed there. `known` is ERASED
+    from its user's removal until the next look, which then teaches nothing.
     """
 
     known: int = 0
@@ -76,6 +79,17 @@ def _upsert(table: Table) -> str:
     return (
         f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({slots})"
         f" ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {updates}"
+    )
+
+
+def erase_owner(session: Session, owner: str) -> None:
+    for table in (_FOLDERS.name, _SIGHTINGS.name):
+        session.run(
+            f"DELETE FROM {table} WHERE mailbox IN (SELECT mailbox FROM mailboxes WHERE owner = ?)", [owner]
+        )
+    session.run(
+        "UPDATE mailboxes SET owner = '', known = ?, moves_spam = 0, files_spam = 0 WHERE owner = ?",
+        [ERASED, owner],
     )
 
 
@@ -144,6 +158,10 @@ class Sightings:
             session.run_many(
                 "DELETE FROM sightings WHERE mailbox = ? AND folder = ? AND item = ?",
                 [(self._id, *place) for place in dropped],
+            )
+            # So that its owner can be erased even before the first look is over.
+            session.run(
+                "INSERT INTO mailboxes VALUES (?, ?, 0, 0, 0) ON CONFLICT DO NOTHING", [self._id, self._owner]
             )
             session.run_many(_upsert(_SIGHTINGS), [(self._id, *sighting) for sighting in kept])
 

@@ -77,9 +77,25 @@ class SqliteDatabase:
         except sqlite3.Error as error:
             raise self._explained(error) from error
 
-    def size(self) -> int:
-        pages = "(SELECT * FROM pragma_page_count) - (SELECT * FROM pragma_freelist_count)"
-        return int(self.peek(f"SELECT ({pages}) * (SELECT * FROM pragma_page_size)")[0])
+    def size(self, session: Session) -> int:
+        return int(
+            session.run("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0]
+        )
+
+    def shrink(self, session: Session) -> None:
+        # Python steps this statement only once, and each step frees one page.
+        for _ in range(session.run("PRAGMA freelist_count")[0][0]):
+            session.run("PRAGMA incremental_vacuum")
+
+    def scrub(self) -> None:
+        with self._writer.lock:
+            try:
+                self._writer.when_free("VACUUM")
+                self._writer.run(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000:.0f}")
+                self._writer.run("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._writer.run("PRAGMA busy_timeout = 0")
+            except sqlite3.Error as error:
+                raise self._explained(error) from error
 
     def faults(self) -> list[str]:
         with self.reading() as session:

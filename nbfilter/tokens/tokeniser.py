@@ -13,6 +13,8 @@ from nbfilter.tokens.words import fold
 
 # Raised whenever the same message would give other features.
 VERSION = 1
+# For each group that has ever changed, the latest version that changed it.
+CHANGED_IN: dict[Group, int] = {}
 
 _OPENING_BYTES = 1500
 _MOST_LINKS = 200

@@ -10,7 +10,7 @@ from nbfilter.engine import replica
 from nbfilter.errors import InputError, StoreError
 from nbfilter.lessons import Folder, Lesson, Outcome
 from nbfilter.store.ledger import Ledger
-from tests.support.letters import TOPICS, letter, train
+from tests.support.letters import TOPICS, answers, letter, train
 
 
 @pytest.fixture
@@ -18,10 +18,6 @@ def model(tmp_path):
     with Filter(tmp_path / "model.db") as opened:
         yield opened
         assert opened.verify() == []
-
-
-def answers(model, user=None):
-    return [model.classify(letter(topic, 900), user).posteriors for topic in TOPICS]
 
 
 def assert_same(ours, theirs):

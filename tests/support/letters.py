@@ -36,6 +36,10 @@ def letter(topic, number=0, body=None, content_type="text/plain; charset=utf-8")
     ).encode()
 
 
+def answers(model, user=None):
+    return [model.classify(letter(topic, 900), user).posteriors for topic in TOPICS]
+
+
 def train(model, topics=("spam", "ham"), each=20, user=None):
     for number in range(each):
         for topic in topics:

@@ -1,0 +1,114 @@
+"""Look after a database: back it up, export and import it, remove a user, follow a change of tokeniser."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+
+from nbfilter.engine.filter import Filter
+from nbfilter.engine.memory import Memory
+from nbfilter.engine.rebuilding import rebuild
+from nbfilter.errors import InputError
+from nbfilter.features import HASH_BITS
+from nbfilter.lessons import Reading
+from nbfilter.store import sightings, transfer
+from nbfilter.store.ledger import Ledger
+from nbfilter.store.sqlite import SqliteDatabase
+from nbfilter.tokens import tokeniser
+
+
+class Upgrade(NamedTuple):
+    """Lessons read again from their mail, those that kept their unchanged groups, and those already current."""
+
+    relearned: int
+    kept: int
+    current: int
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """A private place to write, which gets the wanted name only once it is whole and on the disk."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already, and is never overwritten")
+    if not path.parent.is_dir():
+        raise InputError(f"{path.parent}: no such folder")
+    with TemporaryDirectory(dir=path.parent, prefix=".nbfilter-") as folder:
+        draft = Path(folder, "draft")
+        yield draft
+        draft.chmod(0o600)
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.rename(path)
+
+
+def backup(model: Filter, path: Path) -> None:
+    """An SQLite file of one consistent moment, made while learning and scoring go on."""
+    with new_file(path) as draft, closing(SqliteDatabase(str(draft))) as target:
+        transfer.copy(model.database, target)
+
+
+def export_lines(model: Filter) -> Iterator[bytes]:
+    with model.database.reading() as session:
+        yield from transfer.encoded(transfer.rows_of(session))
+
+
+def import_lines(model: Filter, lines: Iterable[bytes]) -> None:
+    with model.database.writing() as session:
+        transfer.fill(session, transfer.decoded(lines), model.database.location)
+
+
+def remove_user(model: Filter, user: str) -> int:
+    """Gives the number of lessons that were taken back."""
+    owner = model.user(user)
+    if not owner:
+        raise InputError("the user's address is empty")
+    with model.replica.writing(erase=True) as (ledger, memory):
+        removed = 0
+        for entry in ledger.live("owner = ?", (owner,)):
+            memory.take_back(ledger, entry)
+            removed += 1
+        memory.head += 1
+        memory.classes_changed(owner)
+        ledger.erase_owner(owner)
+        sightings.erase_owner(ledger.session, owner)
+    model.database.scrub()
+    return removed
+
+
+def outdated(model: Filter) -> int:
+    """How many lessons were read by an older tokeniser."""
+    with model.replica.reading() as ledger:
+        return len(ledger.outdated(tokeniser.VERSION))
+
+
+def upgrade(model: Filter, mail: Iterable[Reading]) -> Upgrade:
+    """Give old lessons today's features where their mail can be found, and otherwise keep what still holds."""
+    with model.replica.reading() as ledger:
+        wanted = set(ledger.outdated(tokeniser.VERSION))
+        total = sum(messages for _, _, messages in ledger.tally())
+        if not wanted:
+            return Upgrade(0, 0, total)
+        found = {
+            one.identity: ledger.packer.pack_features(one.features) for one in mail if one.identity in wanted
+        }
+    counts = [0, 0]
+
+    def anew(ledger: Ledger) -> Memory:
+        for entry in ledger.live("tokeniser < ?", (tokeniser.VERSION,)):
+            if entry.identity in found:
+                features = ledger.packer.unpack_features(found[entry.identity])
+            else:
+                changed = [
+                    group for group, version in tokeniser.CHANGED_IN.items() if version > entry.tokeniser
+                ]
+                features = entry.features[~np.isin(entry.features >> HASH_BITS, changed)]
+            counts[entry.identity not in found] += 1
+            ledger.set_features(entry.id, features, tokeniser.VERSION)
+        return rebuild(ledger, model.config)
+
+    with model.replica.writing(anew=anew):
+        return Upgrade(counts[0], counts[1], total - sum(counts))

@@ -1,0 +1,32 @@
+"""Keep the database within its budget by forgetting whole old messages."""
+
+import numpy as np
+
+from nbfilter.engine.memory import Memory
+from nbfilter.store.ledger import Ledger
+
+# Expiry makes this much room at a time, since every process then loads the model again.
+_FILL = 0.85
+# No class of any user is cut below this: past that point the budget cannot be kept.
+_FEWEST = 10
+
+
+def expire(ledger: Ledger, memory: Memory, size: int, budget: int) -> int:
+    """The largest classes lose their oldest mail, so that a small folder or a scarce side is never wiped out.
+
+    Within a class, corrections go last. Gives the number of messages that went.
+    """
+    tally = ledger.tally()
+    sizes = np.array([messages for _, _, messages in tally], dtype=np.int64)
+    wanted = int(sizes.sum() * _FILL * budget / size)
+    low, high = _FEWEST, int(sizes.max(initial=0))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if np.minimum(sizes, middle).sum() <= wanted else (low, middle - 1)
+    expired = 0
+    for owner, class_id, messages in tally:
+        if messages > low:
+            for entry in ledger.first_to_expire(owner, class_id, messages - low):
+                memory.take_back(ledger, entry)
+                expired += 1
+    return expired
