@@ -134,7 +134,7 @@ class Ledger:
         return self._entries([entry_id for (entry_id,) in rows])
 
     def erase_owner(self, owner: str) -> None:
-        for table in ("entries", "classes"):
+        for table in ("entries", "classes", "notes"):
             self.session.run(f"DELETE FROM {table} WHERE owner = ?", (owner,))
 
     def outdated(self, tokeniser: int) -> list[bytes]:

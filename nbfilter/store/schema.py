@@ -39,5 +39,11 @@ CLASSES = Table(
     (("owner",), ("changed",)),
 )
 CHUNKS = Table("chunks", {"id": int, "data": bytes}, ("id",))
+# What plugins keep for each user. `name` is a hash of the plugin's key.
+NOTES = Table(
+    "notes",
+    {"owner": str, "plugin": str, "name": bytes, "content": str, "written_at": float},
+    ("owner", "plugin", "name"),
+)
 
-TABLES = (STATE, ENTRIES, CLASSES, CHUNKS, *sightings.TABLES)
+TABLES = (STATE, ENTRIES, CLASSES, CHUNKS, NOTES, *sightings.TABLES)
