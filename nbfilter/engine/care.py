@@ -22,7 +22,7 @@ from nbfilter.tokens import tokeniser
 
 
 class Upgrade(NamedTuple):
-    """Lessons read again from their mail, those that kept their unchanged groups, and those already current."""
+    """Lessons read again from their mail, those that kept some groups, and those already current."""
 
     relearned: int
     kept: int
@@ -86,7 +86,7 @@ def outdated(model: Filter) -> int:
 
 
 def upgrade(model: Filter, mail: Iterable[Reading]) -> Upgrade:
-    """Give old lessons today's features where their mail can be found, and otherwise keep what still holds."""
+    """Give old lessons today's features where their mail is found, and otherwise keep what still holds."""
     with model.replica.reading() as ledger:
         wanted = set(ledger.outdated(tokeniser.VERSION))
         total = sum(messages for _, _, messages in ledger.tally())

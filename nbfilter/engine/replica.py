@@ -60,8 +60,8 @@ class Replica:
     ) -> Iterator[tuple[Ledger, Memory]]:
         """Memory runs ahead of the commit, so it is locked until then, and dropped if there is none.
 
-        `anew` makes the models afresh rather than following the ledger. With that or `erase`, nothing removed is
-        kept for followers, which start again from a new checkpoint.
+        `anew` makes the models afresh rather than following the ledger. With that or `erase`, nothing
+        removed is kept for followers, which start again from a new checkpoint.
         """
         locked = False
         try:

@@ -128,7 +128,8 @@ class Ledger:
 
     def first_to_expire(self, owner: str, class_id: int, count: int) -> Iterator[Entry]:
         rows = self.session.run(
-            "SELECT id FROM entries WHERE removed = 0 AND owner = ? AND class_id = ? ORDER BY corrected, id LIMIT ?",
+            "SELECT id FROM entries WHERE removed = 0 AND owner = ? AND class_id = ? "
+            "ORDER BY corrected, id LIMIT ?",
             (owner, class_id, count),
         )
         return self._entries([entry_id for (entry_id,) in rows])
@@ -159,7 +160,8 @@ class Ledger:
         """The messages in the shared model, or one user's part of them: (not spam, spam)."""
         also, values = ("", ()) if owner is None else ("AND owner = ?", (owner,))
         rows = self.session.run(
-            f"SELECT class_id, count(*) FROM entries WHERE removed = 0 AND shared = 1 {also} GROUP BY class_id",
+            "SELECT class_id, count(*) FROM entries "
+            f"WHERE removed = 0 AND shared = 1 {also} GROUP BY class_id",
             values,
         )
         spam = sum(count for class_id, count in rows if class_id == SPAM_ID)

@@ -75,11 +75,7 @@ TABLES: tuple[Table, ...] = (_MAILBOXES, _FOLDERS, _SIGHTINGS)
 
 def _upsert(table: Table) -> str:
     updates = ", ".join(f"{name} = excluded.{name}" for name in table.columns if name not in table.key)
-    slots = ", ".join("?" * len(table.columns))
-    return (
-        f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({slots})"
-        f" ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {updates}"
-    )
+    return f"{table.insert()} ON CONFLICT ({', '.join(table.key)}) DO UPDATE SET {updates}"
 
 
 def erase_owner(session: Session, owner: str) -> None:

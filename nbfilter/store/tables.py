@@ -10,3 +10,8 @@ class Table(NamedTuple):
     columns: dict[str, type]
     key: tuple[str, ...]
     indexes: tuple[tuple[str, ...], ...] = ()
+
+    def insert(self) -> str:
+        """The statement that adds a row, given in the order of the columns."""
+        marks = ", ".join("?" * len(self.columns))
+        return f"INSERT INTO {self.name} ({', '.join(self.columns)}) VALUES ({marks})"

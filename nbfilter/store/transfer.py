@@ -39,9 +39,8 @@ def fill(session: Session, rows: Rows, location: str) -> None:
     for table in TABLES:
         session.run(f"DELETE FROM {table.name}")
     for table, group in groupby(rows, key=lambda item: item[0]):
-        insert = f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({', '.join('?' * len(table.columns))})"
         while page := [row for _, row in islice(group, _PAGE)]:
-            session.run_many(insert, page)
+            session.run_many(table.insert(), page)
     if len(session.run(f"SELECT id FROM {STATE.name}")) != 1:
         raise InputError("the export has no state")
 

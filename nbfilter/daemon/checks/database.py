@@ -9,6 +9,7 @@ from pathlib import Path
 from nbfilter.config.loading import SYSTEM_FILE, load
 from nbfilter.config.settings import Config, is_url
 from nbfilter.daemon.checks.finding import Finding, fault, ok, warning
+from nbfilter.engine.care import outdated
 from nbfilter.engine.filter import Filter, Status
 from nbfilter.errors import NBFilterError
 from nbfilter.model.spam import ENOUGH
@@ -28,6 +29,7 @@ def check_database(config: Config, daemon_answers: bool) -> Iterator[Finding]:
     try:
         with Filter(config.database, config) as model:
             status, damage = model.status(), model.database.faults()
+            old = outdated(model)
     except NBFilterError as error:
         damage = [str(error)]
     if damage:
@@ -35,6 +37,10 @@ def check_database(config: Config, daemon_answers: bool) -> Iterator[Finding]:
     else:
         yield ok("Database", f"{status.location} is sound")
         yield _check_balance(status)
+        if old:
+            yield warning(
+                "Tokeniser", f"{old} messages were read by an older one", "run `nbfilter db upgrade`"
+            )
 
 
 def check_system_config(config: Config, system_file: str = SYSTEM_FILE) -> Iterator[Finding]:
