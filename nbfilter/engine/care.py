@@ -15,7 +15,7 @@ from nbfilter.engine.rebuilding import rebuild
 from nbfilter.errors import InputError
 from nbfilter.features import HASH_BITS
 from nbfilter.lessons import Reading
-from nbfilter.store import sightings, transfer
+from nbfilter.store import history, sightings, transfer
 from nbfilter.store.ledger import Ledger
 from nbfilter.store.sqlite import SqliteDatabase
 from nbfilter.tokens import tokeniser
@@ -75,6 +75,7 @@ def remove_user(model: Filter, user: str) -> int:
         memory.classes_changed(owner)
         ledger.erase_owner(owner)
         sightings.erase_owner(ledger.session, owner)
+        history.erase_owner(ledger.session, owner)
     model.database.scrub()
     return removed
 

@@ -1,6 +1,6 @@
 """Every table, and the number of the format that they make."""
 
-from nbfilter.store import sightings
+from nbfilter.store import history, sightings
 from nbfilter.store.tables import Table
 
 FORMAT = 1
@@ -46,4 +46,4 @@ NOTES = Table(
     ("owner", "plugin", "name"),
 )
 
-TABLES = (STATE, ENTRIES, CLASSES, CHUNKS, NOTES, *sightings.TABLES)
+TABLES = (STATE, ENTRIES, CLASSES, CHUNKS, NOTES, *sightings.TABLES, *history.TABLES)
