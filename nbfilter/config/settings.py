@@ -38,7 +38,7 @@ class Plugins(Section, frozen=True):
 class Storage(Section, frozen=True):
     """`[storage]`"""
 
-    budget_bytes: Annotated[int, Meta(ge=500_000)] = 1 << 30
+    budget_bytes: Annotated[int, Meta(ge=1_000_000)] = 1 << 30
 
 
 class Config(Section, frozen=True):

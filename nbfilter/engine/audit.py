@@ -1,25 +1,14 @@
 """Recount the model from the ledger, and say where the two differ."""
 
 from collections import Counter
-from functools import lru_cache
 
 import numpy as np
 
 from nbfilter.config.settings import Config
-from nbfilter.engine.checkpoints import totals_of
+from nbfilter.engine.checkpoints import recount, totals_of
 from nbfilter.engine.classes import FIXED_NAMES
 from nbfilter.engine.memory import Memory
-from nbfilter.model.spam import SharedSpam, place
 from nbfilter.store.ledger import Ledger
-
-
-def recount(ledger: Ledger) -> SharedSpam:
-    model = SharedSpam()
-    recall = lru_cache(maxsize=1024)(lambda entry_id: place(ledger.features(entry_id)))
-    for entry in ledger.live():
-        if entry.shared:
-            model.apply(entry, place(entry.features), True, recall)
-    return model
 
 
 def mismatches(ledger: Ledger, config: Config) -> list[str]:

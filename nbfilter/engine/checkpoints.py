@@ -1,12 +1,13 @@
 """The shared model as chunks of the database, so that opening it need not replay the whole ledger."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import msgspec
 import numpy as np
 
 from nbfilter.errors import StoreError
-from nbfilter.model.spam import SharedSpam
+from nbfilter.model.spam import SharedSpam, place
 from nbfilter.model.tables import SLOTS
 from nbfilter.store.ledger import Ledger
 from nbfilter.store.packing import Packer
@@ -38,11 +39,22 @@ def chunks_of(model: SharedSpam, packer: Packer) -> Iterator[bytes]:
         yield packer.pack(((values << 1) ^ (values >> 31)).view(np.uint32))
 
 
-def restore(ledger: Ledger) -> SharedSpam:
+def recount(ledger: Ledger) -> SharedSpam:
+    """The model as of the latest change, from the ledger alone."""
     model = SharedSpam()
-    chunks = ledger.chunks()
+    recall = lru_cache(maxsize=1024)(lambda entry_id: place(ledger.features(entry_id)))
+    for entry in ledger.live():
+        if entry.shared:
+            model.apply(entry, place(entry.features), True, recall)
+    return model
+
+
+def restore(ledger: Ledger) -> tuple[SharedSpam, int]:
+    """The model, and the number of the last change in it."""
+    chunks, state = ledger.chunks(), ledger.state()
     if not chunks:
-        return model
+        return recount(ledger), state.head
+    model = SharedSpam()
     try:
         totals = msgspec.msgpack.decode(chunks[0], type=_Totals)
         for start, bitmap, packed in zip(
@@ -57,4 +69,4 @@ def restore(ledger: Ledger) -> SharedSpam:
     model.own_features, model.members, model.supports = totals.features, totals.members, totals.supports
     model.own_messages = [len(side) for side in model.members]
     model.amounts, model.calibration.sums = totals.amounts, totals.calibration
-    return model
+    return model, state.checkpoint

@@ -124,8 +124,8 @@ class Memory:
         state = ledger.state()
         self._personal.clear()
         self._recalled.clear()
-        self.spam = checkpoints.restore(ledger)
-        for entry, added in ledger.changes(state.checkpoint):
+        self.spam, restored = checkpoints.restore(ledger)
+        for entry, added in ledger.changes(restored):
             self._apply_shared(ledger, entry, added)
         self.common = _corrections(ledger, NOBODY)
         self.head = state.head

@@ -18,6 +18,8 @@ from nbfilter.store.packing import Packer
 # A checkpoint is written once opening would replay this many changes, but not more often than this.
 _CHECKPOINT_CHANGES = 300
 _CHECKPOINT_SECONDS = 5.0
+# Under a smaller budget the ledger is quick to count again, and the room is better spent on mail.
+_ROOM_FOR_CHUNKS = 8_000_000
 # The size is looked at again once lessons this large could have used up the room that was left.
 _LARGE_LESSON_BYTES = 200_000
 
@@ -106,7 +108,8 @@ class Replica:
         if erase or (self._owes_checkpoint and is_due):
             # What was removed since the checkpoint before this one is kept for followers a little behind.
             dropped = ledger.drop_removed(through=state.head if erase else state.checkpoint)
-            ledger.put_chunks(checkpoints.chunks_of(memory.spam, self._packer))
+            has_room = self._config.storage.budget_bytes >= _ROOM_FOR_CHUNKS
+            ledger.put_chunks(checkpoints.chunks_of(memory.spam, self._packer) if has_room else [])
             state = State(state.head, state.head, state.head if erase else max(state.horizon, dropped))
             self._checkpointed_at, self._owes_checkpoint = time.monotonic(), False
             self._next_sizing = 0

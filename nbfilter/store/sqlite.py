@@ -139,7 +139,7 @@ class SqliteDatabase:
             return
         from nbfilter.store.migrations import migrate
 
-        writer.run("PRAGMA page_size = 16384")
+        writer.run("PRAGMA page_size = 8192")
         writer.when_free("PRAGMA auto_vacuum = INCREMENTAL")
         writer.when_free("PRAGMA journal_mode = WAL")
         with self.writing():
