@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from nbfilter.evaluation.report import Point, Report
+from nbfilter.pages.axes import round_ticks
 
 
 class Axis(NamedTuple):
@@ -48,8 +49,8 @@ def _roc(report: Report) -> Plot:
 
 def _learning(report: Report) -> Plot:
     curves = [result.learning_curve for result in report.results]
-    across = _round_ticks(report.messages)
-    up = _round_ticks(100 * max(wrong for curve in curves for _, wrong in curve))
+    across = round_ticks(report.messages)
+    up = round_ticks(100 * max(wrong for curve in curves for _, wrong in curve))
     freeze = report.protocol.freeze
     return Plot(
         "Learning curve",
@@ -62,7 +63,7 @@ def _learning(report: Report) -> Plot:
 
 
 def _reliability(report: Report) -> Plot:
-    ticks = [f"{tick}%" for tick in _round_ticks(100)]
+    ticks = [f"{tick}%" for tick in round_ticks(100)]
     return Plot(
         "Reliability",
         "On the dashed line, posteriors mean what they say.",
@@ -71,11 +72,3 @@ def _reliability(report: Report) -> Plot:
         [[(held.confidence, held.accuracy) for held in result.reliability] for result in report.results],
         ((0, 0), (1, 1)),
     )
-
-
-def _round_ticks(most: float) -> range:
-    """At most five round steps from 0 that reach `most`."""
-    most = max(most, 1)
-    scale = 10 ** max(0, math.floor(math.log10(most / 5)))
-    step = next(scale * factor for factor in (1, 2, 5, 10) if 5 * scale * factor >= most)
-    return range(0, math.ceil(most / step) * step + 1, step)
