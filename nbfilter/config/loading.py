@@ -43,13 +43,27 @@ def read_table(path: str) -> dict[str, Any]:
 
     try:
         with open(path, "rb") as file:
-            return tomllib.loads(file.read().decode("utf-8-sig"))
+            text = file.read().decode("utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path}: not valid TOML: {error}") from error
+        raise ConfigError(f"{path}: not valid TOML: {error}{_look_alike(text, str(error))}") from error
+
+
+def _look_alike(text: str, complaint: str) -> str:
+    """Web pages and word processors swap spaces and quotes for others that the eye cannot tell apart."""
+    import re
+    import unicodedata
+
+    if place := re.search(r"at line (\d+), column (\d+)\)$", complaint):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii() and unicodedata.category(found) in ("Zs", "Cf", "Pi", "Pf", "Ps"):
+            name = unicodedata.name(found).lower()
+            return f"; that character is a {name}, so retype it with plain spaces and quotes"
+    return ""
 
 
 def _read(path: str) -> "Config":

@@ -43,11 +43,13 @@ class Source(NamedTuple):
     def read(self) -> bytes:
         with readable(self.path):
             if self.length is None:
-                return compression.read_message(self.path) if self.content is None else self.content
+                whole = compression.read_message(self.path) if self.content is None else self.content
+                return _with_line_feeds(whole, self.name)
             entry = self.content
             if entry is None:
                 with open(self.path, "rb") as file:
                     entry = os.pread(file.fileno(), self.length, self.offset)
+        entry = _with_line_feeds(entry, self.name)
         message = _QUOTED_FROM.sub(rb"\n\1", entry.lstrip(b"\xef\xbb\xbf\r\n")).partition(b"\n")[2]
         # The blank line at the end belongs to the mbox.
         return (
@@ -55,6 +57,13 @@ class Source(NamedTuple):
             if message.endswith(b"\n\r\n")
             else message[: -1 if message[-2:] == b"\n\n" else None]
         )
+
+
+def _with_line_feeds(mail: bytes, name: str) -> bytes:
+    """RFC 5322, 2.3: a CR alone ends no line, so such a file would be read as one long header field."""
+    if b"\n" not in mail and b"\r" in mail.strip():
+        raise InputError(f"{name}: its lines end in CR alone; convert them to LF or CRLF, as with mac2unix")
+    return mail
 
 
 @contextmanager

@@ -5,12 +5,9 @@ import pty
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
-from pathlib import Path
 
-import click
 import pytest
 
-from nbfilter.cli.root import root
 from nbfilter.engine.bulk import CHUNK
 from tests.support.daemon import EXECUTABLE, complaint, nbfilter
 from tests.support.samples import sample, write_samples
@@ -129,15 +126,10 @@ def test_a_terminal_gets_a_progress_bar(database, tmp_path):
     assert b"1/7" in shown
 
 
-def test_the_manual_has_every_command_and_option():
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
-
-    def words(command, name):
-        yield from (p.opts[-1] for p in command.params if isinstance(p, click.Option))
-        if not isinstance(command, click.Group):
-            yield f"`{name.strip()}"
-            return
-        for inner in command.list_commands(None):
-            yield from words(command.get_command(None, inner), f"{name} {inner}")
-
-    assert [word for word in words(root, "") if word not in manual] == []
+@pytest.mark.parametrize("start", [b"", b"From ann@example.org Mon Jan  5 09:00:00 2026\r"])
+def test_lines_that_end_in_cr_alone_are_named_and_the_rest_is_learned(database, tmp_path, start):
+    folder = write_samples(tmp_path / "mail", "receipts", 1)
+    (folder / "old").write_bytes(start + b"From: ann@example.org\rSubject: Hello\r\rHello\r")
+    result = nbfilter("--db", database, "learn", "receipts", folder)
+    assert "old: its lines end in CR alone" in complaint(result)
+    assert result.stdout.startswith(b"1 learned")

@@ -105,3 +105,18 @@ def test_any_value_is_taken_or_refused_in_one_line(tmp_path_factory, key, value)
     except ConfigError as error:
         assert key.partition(".")[0] in str(error)
         assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("workers =\u00a02", "no-break space"),
+        ("\u00a0\u00a0workers = 2", "no-break space"),
+        ("workers\u200b = 2", "zero width space"),
+        ("database = \u201cmodel.db\u201d", "left double quotation mark"),
+    ],
+)
+def test_a_pasted_look_alike_is_named(tmp_path, line, name):
+    (tmp_path / "config.toml").write_bytes(f"# Pasted\r\n{line}\r\n".encode())
+    with pytest.raises(ConfigError, match=rf"line 2, .* is a {name}, so retype"):
+        load(str(tmp_path / "config.toml"))
