@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from nbfilter.cli.completion import any_path
 from nbfilter.cli.options import Invocation
 from nbfilter.cli.printing import complain
 from nbfilter.config.settings import Config
@@ -54,7 +55,7 @@ def rebuild(invocation: Invocation) -> None:
 
 
 @command.command()
-@click.argument("file", type=Path)
+@click.argument("file", type=Path, shell_complete=any_path)
 @click.pass_obj
 def backup(invocation: Invocation, file: Path) -> None:
     """Copy the database to a new SQLite file, while it is in use."""
@@ -63,7 +64,7 @@ def backup(invocation: Invocation, file: Path) -> None:
 
 
 @command.command()
-@click.argument("file", default="-")
+@click.argument("file", default="-", shell_complete=any_path)
 @click.pass_obj
 def export(invocation: Invocation, file: str) -> None:
     """Write everything as JSON Lines, to a new file or to standard output."""
@@ -77,7 +78,7 @@ def export(invocation: Invocation, file: str) -> None:
 
 
 @command.command("import")
-@click.argument("file", default="-")
+@click.argument("file", default="-", shell_complete=any_path)
 @click.pass_obj
 def import_(invocation: Invocation, file: str) -> None:
     """Fill a new database from an export, in a file or on standard input."""
@@ -97,7 +98,7 @@ def remove_user(invocation: Invocation, user: str) -> None:
 
 
 @command.command()
-@click.argument("mailboxes", nargs=-1, type=Path, metavar="[MAILBOX]...")
+@click.argument("mailboxes", nargs=-1, type=Path, metavar="[MAILBOX]...", shell_complete=any_path)
 @click.pass_obj
 def upgrade(invocation: Invocation, mailboxes: tuple[Path, ...]) -> None:
     """After a change of tokeniser, read learned mail again from the watched Maildirs and these mailboxes."""

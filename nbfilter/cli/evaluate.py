@@ -11,6 +11,7 @@ import click
 import msgspec
 from msgspec.structs import replace
 
+from nbfilter.cli.completion import any_path
 from nbfilter.cli.inputs import Inputs
 from nbfilter.cli.options import Invocation
 from nbfilter.cli.printing import printable
@@ -32,7 +33,7 @@ _WEEK = 200
 
 
 @click.command("evaluate")
-@click.argument("paths", nargs=-1, required=True, metavar="INDEX | MAILBOX...")
+@click.argument("paths", nargs=-1, required=True, metavar="INDEX | MAILBOX...", shell_complete=any_path)
 @click.option("--mistakes-only", is_flag=True, help="Learn only when the label is not the true class.")
 @click.option("--as-user", is_flag=True, help="Learn as from a user who only reads mail and moves mistakes.")
 @click.option("--week", type=_COUNT, metavar="N", help=f"That user's messages in seven days ({_WEEK}).")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import click
 
+from nbfilter.cli.completion import any_path
 from nbfilter.cli.inputs import one_message
 from nbfilter.cli.options import Invocation, user_option
 from nbfilter.cli.printing import printable
@@ -13,7 +14,7 @@ from nbfilter.explanation import Clue, Explanation, Question
 
 
 @click.command("explain")
-@click.argument("path", required=False)
+@click.argument("path", required=False, shell_complete=any_path)
 @click.option("--top", type=click.IntRange(0), default=10, metavar="N", help="Clues to show on each side.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object, with every clue.")
 @user_option

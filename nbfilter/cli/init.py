@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 from platformdirs import user_config_dir
 
+from nbfilter.cli.completion import any_path
 from nbfilter.cli.options import Invocation
 from nbfilter.cli.printing import printable
 from nbfilter.cli.setups import SETUPS, config_text, usual_maildir
@@ -21,7 +22,12 @@ _USUAL_PROGRAM = "/usr/local/bin/nbfilter"
 
 @click.command("init")
 @click.argument("name", type=click.Choice(list(SETUPS), case_sensitive=False))
-@click.option("--maildir", metavar="PATH", help="Maildirs to learn from; may hold {user}, {local}, {domain}.")
+@click.option(
+    "--maildir",
+    metavar="PATH",
+    help="Maildirs to learn from; may hold {user}, {local}, {domain}.",
+    shell_complete=any_path,
+)
 @click.option("--domain", "domains", metavar="DOMAIN", multiple=True, help="One that you receive mail for.")
 @click.pass_obj
 def command(invocation: Invocation, name: str, maildir: str | None, domains: tuple[str, ...]) -> None:

@@ -2,12 +2,13 @@
 
 import click
 
+from nbfilter.cli.completion import fixed_class
 from nbfilter.cli.options import Invocation, paths_argument, user_option
 from nbfilter.cli.teaching import teach_paths
 
 
 @click.command("learn")
-@click.argument("label", metavar="CLASS")
+@click.argument("label", metavar="CLASS", shell_complete=fixed_class)
 @paths_argument
 @user_option
 @click.pass_obj

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import click
 
+from nbfilter.cli.completion import any_path
 from nbfilter.config.loading import load
 from nbfilter.config.settings import Config, default_database, is_url
 from nbfilter.errors import StoreError
 
 user_option = click.option("--user", metavar="ADDRESS", help="Whose model to use, if not the shared one.")
-paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...")
+paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=any_path)
 
 
 class Invocation(NamedTuple):

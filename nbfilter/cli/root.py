@@ -5,6 +5,7 @@ from importlib import import_module
 
 import click
 
+from nbfilter.cli.completion import any_path
 from nbfilter.cli.options import Invocation
 from nbfilter.cli.piping import defer
 from nbfilter.cli.printing import complain
@@ -67,8 +68,13 @@ class Root(click.Group):
 
 
 @click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--config", metavar="FILE", help="The config file to read.")
-@click.option("--db", metavar="PATH_OR_URL", help="The database to use, whatever the config says.")
+@click.option("--config", metavar="FILE", help="The config file to read.", shell_complete=any_path)
+@click.option(
+    "--db",
+    metavar="PATH_OR_URL",
+    help="The database to use, whatever the config says.",
+    shell_complete=any_path,
+)
 @click.version_option(package_name="nbfilter")
 @click.pass_context
 def root(context: click.Context, config: str | None, db: str | None) -> None:

@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from nbfilter.cli.completion import any_path
 from nbfilter.cli.options import Invocation
 from nbfilter.mailboxes import procmail, sieve
 
@@ -39,7 +40,7 @@ def print_procmail(invocation: Invocation) -> None:
 
 
 @command.command("folder")
-@click.argument("root", metavar="MAILDIR")
+@click.argument("root", metavar="MAILDIR", shell_complete=any_path)
 @click.pass_obj
 def print_folder(invocation: Invocation, root: str) -> None:
     """Print the path of the folder for the tagged message on standard input, or nothing if it has none."""

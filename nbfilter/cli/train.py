@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from nbfilter.cli.completion import any_path
 from nbfilter.cli.inputs import Inputs
 from nbfilter.cli.options import Invocation, user_option
 from nbfilter.cli.teaching import teach
@@ -11,7 +12,7 @@ from nbfilter.feedback.training import plan
 
 
 @click.command("train")
-@click.argument("mailboxes", nargs=-1, required=True, metavar="MAILBOX...")
+@click.argument("mailboxes", nargs=-1, required=True, metavar="MAILBOX...", shell_complete=any_path)
 @user_option
 @click.pass_obj
 def command(invocation: Invocation, mailboxes: tuple[str, ...], user: str | None) -> None:
