@@ -8,11 +8,15 @@ if TYPE_CHECKING:
 
 
 class Reading(NamedTuple):
-    """All that the model needs of one message. It can be made in another process."""
+    """All that the model needs of one message. It can be made in another process.
+
+    `header` is kept only for plugins.
+    """
 
     identity: bytes
     features: "Features"
     sent_at: int = 0
+    header: bytes = b""
 
 
 class Folder(NamedTuple):

@@ -86,6 +86,7 @@ def _read(path: str) -> "Config":
         database=_located(config.database, base),
         listen=tuple(listen.resolved(Path(base)) for listen in config.listen),
         watch=tuple(watch.resolved(Path(base)) for watch in config.watch),
+        plugins=config.plugins.resolved(base),
     )
 
 

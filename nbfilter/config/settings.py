@@ -8,6 +8,7 @@ from msgspec import Meta, field
 from nbfilter.config.folders import Folders, Watch
 from nbfilter.config.listen import Headers, Limits, Listen, Relay
 from nbfilter.config.model import Model, ReadingLimits
+from nbfilter.config.plugins import Plugins
 from nbfilter.config.section import Section
 
 
@@ -23,16 +24,6 @@ def default_database() -> str:
 
 def is_url(database: str) -> bool:
     return "://" in database
-
-
-class Plugins(Section, frozen=True):
-    """`[plugins]`: this release has none, so a name is refused rather than silently ignored."""
-
-    enabled: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        if self.enabled:
-            raise ValueError(f"there is no plugin named {self.enabled[0]!r}; remove it from enabled")
 
 
 class Storage(Section, frozen=True):

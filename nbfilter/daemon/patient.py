@@ -5,23 +5,31 @@ Until then each call tries again and raises the StoreError, which the listeners 
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
 from nbfilter.config.settings import Config
 from nbfilter.engine.filter import Filter
-from nbfilter.engine.users import user_of
+from nbfilter.engine.reader import Reader
 from nbfilter.errors import StoreError
 
 log = logging.getLogger(__name__)
 
 
 class PatientFilter:
-    """It has all the methods of `Filter`. Only `user` never waits, so only that is for the event loop."""
+    """It has all the methods of `Filter`. Only `user` never waits for the database, so only that is for
+    the event loop.
+    """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, kind: type[Filter] = Filter) -> None:
+        self._kind = kind
         self._config = config
+        # A plugin that has broken since the daemon started must not keep a new worker from relaying.
+        self._reader = Reader(config, strict=False)
+        plugins = self._reader.plugins
+        self.plugin_faults: Counter[tuple[str, str]] = plugins.faults if plugins else Counter()
         self._lock = threading.Lock()
         self._model: Filter | None = None
         self._problem = ""
@@ -38,13 +46,16 @@ class PatientFilter:
         return lambda *arguments, **options: getattr(self.opened(), method)(*arguments, **options)
 
     def user(self, address: str) -> str:
-        return user_of(address)
+        return self._reader.user(address)
+
+    def faults_of_plugins(self) -> dict[str, int]:
+        return dict(self._model.plugin_faults) if self._model else {}
 
     def opened(self) -> Filter:
         with self._lock:
             if self._model is None:
                 try:
-                    self._model = Filter(self._config.database, self._config)
+                    self._model = self._kind(self._config.database, self._config, self._reader)
                 except StoreError as error:
                     if str(error) != self._problem:
                         log.error("%s (will keep trying; until then mail is unscored)", error)

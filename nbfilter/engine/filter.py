@@ -14,7 +14,6 @@ from nbfilter.engine.reader import Reader
 from nbfilter.engine.rebuilding import rebuild
 from nbfilter.engine.replica import Replica
 from nbfilter.engine.teaching import Teacher
-from nbfilter.engine.users import user_of
 from nbfilter.entry import NOBODY
 from nbfilter.errors import InputError, StoreError
 from nbfilter.explanation import Explanation
@@ -44,14 +43,18 @@ class Status(NamedTuple):
 class Filter:
     """A model in a database, which is created if need be. Threads may share it; a fork may not."""
 
-    def __init__(self, database: str | os.PathLike[str], config: Config | None = None) -> None:
+    def __init__(
+        self, database: str | os.PathLike[str], config: Config | None = None, reader: Reader | None = None
+    ) -> None:
         location = os.fspath(database)
         if not location:
             raise InputError("the database's path is empty")
         if is_url(location):
             raise StoreError("the database must be the path of an SQLite file")
         self.config = config or Config(database=location)
-        self._reader = Reader(self.config)
+        self._reader = reader or Reader(self.config)
+        self._plugins = self._reader.plugins
+        self.plugin_faults: Counter[tuple[str, str]] = self._plugins.faults if self._plugins else Counter()
         self.database: Database = SqliteDatabase(location)
         self.replica = Replica(self.database, self.config)
 
@@ -65,7 +68,7 @@ class Filter:
         self.replica.close()
 
     def user(self, address: str) -> str:
-        return user_of(address)
+        return self._reader.user(address)
 
     def read(self, raw: bytes) -> Reading:
         return self._reader.read(raw)
@@ -83,11 +86,15 @@ class Filter:
         return self._classify(message, NOBODY if self.config.model.shared_classes else None)
 
     def explain(self, raw: bytes, user: str | None = None) -> Explanation:
-        tokens = self._reader.tokens(raw)
+        tokens, owner = self._reader.tokens(raw), self._owner(user)
+        if self._plugins:
+            tokens.terms.extend(
+                self._plugins.user_runs(self._plugins.header(bytes(raw)), owner, self.database)
+            )
         reading = Reading(b"", features_of(tokens), tokens.sent_at)
         names = names_of(tokens, reading.features)
         with self.replica.lock:
-            memory, personal = self.replica.current(self._owner(user))
+            memory, personal = self.replica.current(owner)
             judgement = judge(memory, personal, reading, self.config.model)
             folders = personal.folders if personal else None
             return explain(memory.spam, folders, judgement, reading, names, self.config.model)
@@ -111,15 +118,40 @@ class Filter:
         ]
         if not prepared:
             return []
+        if self._plugins:
+            prepared = [
+                (
+                    reading if label is None else self._plugins.personalised(reading, owner, self.database),
+                    label,
+                    owner,
+                    hint,
+                )
+                for reading, label, owner, hint in prepared
+            ]
         with self._teacher() as teacher:
             teacher.in_bulk = len(prepared) > _BULK
             teach = teacher.measured if measure else teacher.teach
-            return [teach(*lesson) for lesson in prepared]
+            receipts = [teach(*lesson) for lesson in prepared]
+        if self._plugins:
+            for (reading, _, owner, _), receipt in zip(prepared, receipts, strict=True):
+                self._plugins.learned(reading.header, receipt, owner)
+        return receipts
+
+    def hear_sent(self, messages: Iterable[bytes | Reading], user: str | None) -> None:
+        """Show plugins the headers of mail that a user sent. Nothing is learned."""
+        if self._plugins:
+            headers = [self._reading(message).header for message in messages]
+            self._plugins.sent(headers, self._owner(user), self.database)
 
     def undo(self, user: str | None, since: float) -> list[Receipt]:
         """Take back what a user has taught since a time, in seconds from 1970, restoring earlier labels."""
+        owner = self._owner(user)
         with self._teacher() as teacher:
-            return teacher.undo(self._owner(user), since)
+            receipts = teacher.undo(owner, since)
+        if self._plugins:
+            for receipt in receipts:
+                self._plugins.learned(None, receipt, owner)
+        return receipts
 
     def label_of(self, message: bytes | Reading, user: str | None = None) -> str | None:
         """The class that the ledger holds for this message."""
@@ -130,13 +162,15 @@ class Filter:
         return names[entry.class_id] if entry else None
 
     def rename_folder(self, old: str, new: str, user: str | None = None) -> None:
+        owner = self._owner(user)
         with self._teacher() as teacher:
-            teacher.rename_folder(classes.storable(old), classes.storable(new), self._owner(user))
+            teacher.rename_folder(classes.storable(old), classes.storable(new), owner)
 
     def set_folder_active(self, name: str, active: bool, user: str | None = None) -> None:
         """An inactive folder's class is not predicted, though its messages still count as not spam."""
+        owner = self._owner(user)
         with self._teacher() as teacher:
-            teacher.set_folder_active(classes.storable(name), active, self._owner(user))
+            teacher.set_folder_active(classes.storable(name), active, owner)
 
     def status(self, user: str | None = None) -> Status:
         with self.replica.reading() as ledger:
@@ -176,9 +210,15 @@ class Filter:
 
     def _classify(self, message: bytes | Reading, owner: str | None) -> Verdict:
         reading = message if isinstance(message, Reading) else self._reader.skim(message)
+        if plugins := self._plugins:
+            reading = plugins.personalised(reading, owner, self.database)
         with self.replica.lock:
             memory, personal = self.replica.current(owner)
-            return judge(memory, personal, reading, self.config.model).verdict
+            verdict = judge(memory, personal, reading, self.config.model).verdict
+            if not plugins:
+                return verdict
+            choices = plugins.choices(verdict, personal)
+        return plugins.concluded(reading.header, verdict, owner, choices)
 
     @contextmanager
     def _teacher(self) -> Iterator[Teacher]:

@@ -1,6 +1,9 @@
 """From a message's bytes to what the model needs of it. It uses no database, so any process can do it."""
 
+from typing import TYPE_CHECKING
+
 from nbfilter.config.settings import Config
+from nbfilter.engine.users import user_of
 from nbfilter.errors import InputError
 from nbfilter.lessons import Reading
 from nbfilter.message.identity import identity
@@ -8,21 +11,38 @@ from nbfilter.tokens.hashing import features_of
 from nbfilter.tokens.runs import Tokens
 from nbfilter.tokens.tokeniser import tokenise
 
+if TYPE_CHECKING:
+    from nbfilter.engine.extensions import Extensions
+
 
 class Reader:
-    def __init__(self, config: Config) -> None:
+    """A plugin that cannot be loaded is a ConfigError or, unless `strict`, is left out."""
+
+    def __init__(self, config: Config, strict: bool = True) -> None:
         self._limits = config.reading
+        self.plugins: Extensions | None = None
+        if config.plugins.enabled:
+            from nbfilter.engine import extensions
+
+            self.plugins = extensions.Extensions(config.plugins, strict)
+
+    def user(self, address: str) -> str:
+        return self.plugins.user(address) if self.plugins else user_of(address)
 
     def tokens(self, raw: bytes) -> Tokens:
         if not isinstance(raw, (bytes, bytearray, memoryview)):
             raise InputError(f"a message must be bytes, not {type(raw).__name__}")
-        return tokenise(bytes(raw), self._limits)
+        tokens = tokenise(bytes(raw), self._limits)
+        if self.plugins:
+            tokens.terms.extend(self.plugins.runs(bytes(raw)))
+        return tokens
 
     def skim(self, raw: bytes) -> Reading:
         """Enough to classify by: the identity, which takes a pass over every attachment, is left empty."""
         tokens = self.tokens(raw)
-        return Reading(b"", features_of(tokens), tokens.sent_at)
+        header = self.plugins.header(bytes(raw)) if self.plugins else b""
+        return Reading(b"", features_of(tokens), tokens.sent_at, header)
 
     def read(self, raw: bytes) -> Reading:
-        _, features, sent_at = self.skim(raw)
-        return Reading(identity(bytes(raw)), features, sent_at)
+        _, features, sent_at, header = self.skim(raw)
+        return Reading(identity(bytes(raw)), features, sent_at, header)

@@ -65,6 +65,7 @@ class Comparison:
             self._recall(arrival.sighting for arrival in found)
             for arrival in found:
                 self._arrive(arrival)
+            self._report_sent(found)
             self._commit()
             yield
         for places in _batches(remarked):
@@ -168,6 +169,13 @@ class Comparison:
             elif new.tagged_spam:
                 self._habits = self._habits._replace(files_spam=int(role == SPAM))
             self._mark(new, rules.own_marks(new), reading)
+
+    def _report_sent(self, found: list[_Arrival]) -> None:
+        """Mail that bears our tag was received, wherever it lies now."""
+        folders = self._view.folders
+        sent = [new.reading for new in found if folders[new.sighting.folder].sent and not new.tag.label]
+        if sent and self._habits.known != ERASED:
+            self._model.hear_sent(sent, self._user)
 
     def _teach_first(self, new: Sighting, teaching: Teaching, reading: Reading) -> None:
         """Where mail lies is weaker evidence than any label but one that this look gave to another copy."""

@@ -14,7 +14,7 @@ from imapclient import imap_utf7
 
 from nbfilter.feedback.imap_session import Session
 from nbfilter.feedback.listings import FolderState, Listing
-from nbfilter.mailboxes.roles import INBOX, Role, Roles
+from nbfilter.mailboxes.roles import INBOX, Role, Roles, is_sent
 from nbfilter.verdict import HAM, SPAM
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,7 @@ _LEFT_OUT = {rb"\noselect", rb"\nonexistent", rb"\all", rb"\flagged", rb"\import
 class _Folder:
     wire_name: str
     role: Role
+    sent: bool
     status: dict[bytes, int] = field(default_factory=dict)
     trouble: OSError | None = None
     uids: list[int] = field(default_factory=list)
@@ -60,7 +61,11 @@ class ImapView:
         uses = Counter(validities.values())
         # Some servers give every folder the same UIDVALIDITY, and then it cannot show a rename.
         self.folders = {
-            name: FolderState(self._folders[name].role, str(value) if uses[value] == 1 else f"{value} {name}")
+            name: FolderState(
+                self._folders[name].role,
+                str(value) if uses[value] == 1 else f"{value} {name}",
+                self._folders[name].sent,
+            )
             for name, value in validities.items()
         }
 
@@ -121,5 +126,6 @@ def _folders(session: Session, roles: Roles) -> dict[str, _Folder]:
         parent = wire_name
         while parent and parent not in special:
             parent = parent.rpartition(separator)[0] if separator else ""
-        found[name] = _Folder(wire_name, special[parent] if parent else roles.of(name))
+        sent = rb"\sent" in words or is_sent(name)
+        found[name] = _Folder(wire_name, special[parent] if parent else roles.of(name), sent)
     return found

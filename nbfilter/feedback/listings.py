@@ -10,10 +10,11 @@ T = TypeVar("T")
 
 
 class FolderState(NamedTuple):
-    """`uid` stays the same when the folder is renamed."""
+    """`uid` stays the same when the folder is renamed. `sent` says that it holds the user's own mail."""
 
     role: Role
     uid: str
+    sent: bool = False
 
 
 class Listing(NamedTuple):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from nbfilter.feedback.listings import FolderState, Listing
 from nbfilter.mailboxes import maildir
 from nbfilter.mailboxes.compression import read_message
-from nbfilter.mailboxes.roles import Roles
+from nbfilter.mailboxes.roles import Roles, is_sent
 
 # File times are coarse: a second change soon after the first can leave them as they were.
 _SETTLED_NANOSECONDS = 2_000_000_000
@@ -23,7 +23,8 @@ class MaildirView:
         self._paths = maildir.folders(root)
         self._thorough = thorough
         self.folders = {
-            name: FolderState(roles.of(name), str(os.stat(path).st_ino)) for name, path in self._paths.items()
+            name: FolderState(roles.of(name), str(os.stat(path).st_ino), is_sent(name))
+            for name, path in self._paths.items()
         }
         self._files: dict[str, dict[str, str]] = defaultdict(dict)
         self._listed: set[str] = set()

@@ -56,6 +56,11 @@ class Roles:
         return Folder(name) if self._sort else HAM
 
 
+def is_sent(name: str) -> bool:
+    """Whether it is a Sent folder, or lies within one."""
+    return _parts(name)[:1] in map(_parts, ("sent", *OTHER_NAMES["sent"].split("|")))
+
+
 def _parts(name: str) -> tuple[str, ...]:
     """A name's levels, less the prefix under which some servers keep every folder."""
     parts = re.split(r"[./]", unicodedata.normalize("NFC", name).casefold())

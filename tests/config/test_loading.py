@@ -73,7 +73,7 @@ def test_a_bom_and_crlf_change_nothing(file):
         (b"[model]\nspam_threshold = 90", "model.spam_threshold: expected a number <= 1.0; the default is"),
         (b"[limits]\nrecipients = '5'", "limits.recipients: expected a whole number, got text in quotes"),
         (b"[folders]\nspam = 'Junk'", "folders.spam: expected a list"),
-        (b"[plugins]\nenabled = ['x']", "plugins: there is no plugin named 'x'"),
+        (b"[plugins]\nenabled = ['x', 'x']", "plugins: a plugin is named twice"),
         (b"[[watch]]", "watch[0]: give maildir"),
         (b"[[listen]]\naddress = '0.0.0.0:25'", "listen[0]: address '0.0.0.0:25' is not loopback"),
         (b"database = nbfilter.db", "not valid TOML: Invalid value (at line 1"),
