@@ -1,0 +1,82 @@
+"""What the dashboard's pages show, bounded however many users there are. It raises StoreError."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import date
+from typing import NamedTuple
+
+from nbfilter.engine.classes import FIXED_NAMES
+from nbfilter.engine.filter import Filter
+from nbfilter.store.history import History
+from nbfilter.web.charts import corrections_chart, traffic_chart
+
+DAYS = 30
+MOST_USERS = 50
+MOST_CLASSES = 8
+_MOST_CLASSES_OF_ONE = 500
+_RECENT = 10
+_WEEK = 7
+
+
+class Week(NamedTuple):
+    verdicts: int
+    corrections: int
+
+    @property
+    def rate(self) -> float | None:
+        """Corrections for every 100 verdicts."""
+        return 100 * self.corrections / self.verdicts if self.verdicts else None
+
+
+class User(NamedTuple):
+    """`more` counts the classes that are left out."""
+
+    name: str
+    classes: list[tuple[str, int]]
+    more: int
+
+
+def overview(model: Filter) -> dict[str, object]:
+    history = History(model.database)
+    traffic, corrections = history.traffic(DAYS), history.corrections(DAYS)
+    totals: Counter[str] = Counter()
+    for counts in traffic.values():
+        totals.update(counts)
+    days = list(traffic)
+    return {
+        "days": DAYS,
+        "status": model.status(),
+        "scored": totals.total(),
+        "classes": totals.most_common(MOST_CLASSES),
+        "traffic": traffic_chart(traffic),
+        "corrections": corrections_chart(corrections, traffic),
+        "week": _week(days[-_WEEK:], traffic, corrections),
+        "week_before": _week(days[-2 * _WEEK : -_WEEK], traffic, corrections),
+        "recent_verdicts": history.recent_verdicts(_RECENT),
+        "recent_corrections": history.recent_corrections(_RECENT),
+        "watchers": history.watchers(),
+    }
+
+
+def users(model: Filter, find: str) -> dict[str, object]:
+    """A whole address finds that user alone; anything else finds the addresses that hold it."""
+    with model.replica.reading() as ledger:
+        tally = ledger.tally()
+        names = FIXED_NAMES | {known.id: known.name for known in ledger.classes()}
+    wanted = model.user(find)
+    held: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for owner, class_id, messages in tally:
+        if wanted in owner:
+            held[owner][names[class_id]] += messages
+    owners = [wanted] if "@" in wanted and wanted in held else list(held)
+    room = _MOST_CLASSES_OF_ONE if len(owners) == 1 else MOST_CLASSES
+    listed = [
+        User(owner, held[owner].most_common(room), max(0, len(held[owner]) - room))
+        for owner in heapq.nsmallest(MOST_USERS, owners, key=lambda owner: (-held[owner].total(), owner))
+    ]
+    return {"users": listed, "found": len(owners), "find": find}
+
+
+def _week(days: list[date], traffic: Mapping[date, dict[str, int]], corrections: Mapping[date, int]) -> Week:
+    return Week(sum(sum(traffic[day].values()) for day in days), sum(corrections.get(day, 0) for day in days))

@@ -1,0 +1,140 @@
+import threading
+import time
+from datetime import date, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from selectolax.lexbor import LexborHTMLParser
+
+from nbfilter.config.model import ReadingLimits
+from nbfilter.engine.filter import Filter
+from nbfilter.errors import StoreError
+from nbfilter.explanation import Clue, Question
+from nbfilter.lessons import Lesson
+from nbfilter.store.history import Event, Health, History
+from nbfilter.web.charts import traffic_chart
+from nbfilter.web.dashboard_evidence import evidence, shown
+from tests.support.dashboard import ANN, MARKUP, client_of
+from tests.support.letters import TOPICS, letter, train
+
+
+@pytest.fixture
+def model(tmp_path):
+    with Filter(tmp_path / "db") as model:
+        yield model
+
+
+@pytest.fixture
+async def client(model):
+    async with client_of(model) as client:
+        yield client
+
+
+async def page(asked, status=200):
+    response = await asked
+    assert response.status == status
+    assert response.headers["Content-Security-Policy"].startswith("default-src 'none'")
+    return LexborHTMLParser(await response.text())
+
+
+def texts(tree, selector):
+    return [" ".join(node.text().split()) for node in tree.css(selector)]
+
+
+async def test_an_empty_database_has_every_page(client):
+    assert "No mail has been scored" in (await page(client.get("/"))).text()
+    assert "0 of 0" in (await page(client.get("/users"))).text()
+    assert (await page(client.get("/explain"))).css("textarea")
+    assert texts(await page(client.post("/explain", data={"message": "hello"})), ".figure b")
+
+
+async def test_the_overview_compares_this_week_with_the_last(client, model):
+    history, now = History(model.database), time.time()
+    for at, wrong in ((now - 8 * 86400, 5), (now, 1)):
+        history.record([Event(at, ANN, "spam", 0.99)] * 50, [Event(at, ANN, "ham", None, "spam")] * wrong)
+    history.report(Health("old.example", now - 7200, 3, "disk full", now - 7300))
+    tree = await page(client.get("/"))
+    assert texts(tree, ".classes") == [
+        "spam 100",
+        "2.0 per 100 verdicts in the last 7 days, against 10.0 in the 7 before.",
+    ]
+    assert texts(tree, ".list li") == [
+        "silent old.example Mailboxes: 3 · heard 2 h ago Last error, 2 h ago: disk full"
+    ]
+    assert texts(tree, "td").count("spam → ham") == 6
+
+
+async def test_evidence_is_marked_as_it_was_written(client, model):
+    train(model, TOPICS, user=ANN)
+    raw = letter("spam", 99, "LOTTERY саsino, meeting agenda")
+    pasted = "\r\n" + raw.decode().replace("\n", "\r\n")
+    tree = await page(client.post("/explain", data={"message": pasted, "user": " Ann@example.org"}))
+    spam, _folders = tree.css(".mail pre")
+    assert texts(spam, ".for") == ["LOTTERY", "саsino"]
+    assert texts(spam, ".against") == ["meeting", "agenda"]
+    *terms, score = [float(text) for text in texts(tree.css_first("table"), ".number")]
+    assert score == pytest.approx(model.explain(raw, ANN).questions[0].score, abs=0.001)
+    assert sum(terms) == pytest.approx(score, abs=0.01)
+
+
+async def test_names_and_mail_stay_text(client, model):
+    model.learn(letter("ham"), MARKUP, MARKUP)
+    event, history = Event(time.time(), MARKUP, MARKUP, 0.5, MARKUP), History(model.database)
+    history.record([event], [event])
+    history.report(Health(MARKUP, time.time(), 1, MARKUP, time.time()))
+    form = {"message": f"Subject: {MARKUP}\n\n{MARKUP}", "user": MARKUP}
+    finding = client.get("/users", params={"find": MARKUP})
+    for asked in (client.get("/"), finding, client.post("/explain", data=form)):
+        tree = await page(asked)
+        assert MARKUP in tree.text()
+        assert not tree.css("script, img")
+
+
+async def test_many_users_and_classes_make_a_small_page(client, model):
+    model.teach([Lesson(letter("ham", n), "ham", f"u{n}@example.org") for n in range(120)])
+    model.teach([Lesson(letter("ham", n), f"folder{n}", ANN) for n in range(12)])
+    tree = await page(client.get("/users"))
+    assert len(tree.css("li")) == 50
+    assert "50 of 121" in tree.text()
+    more = tree.css_first("li a")
+    assert more.text() == "4 more"
+    assert len((await page(client.get("/" + more.attributes["href"]))).css(".tag")) == 12
+    assert texts(await page(client.get("/users?find=U119")), "li") == ["u119@example.org ham 1"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [(b"", 400), (b"message=+", 400), (b"message=\xff", 400), (b"x" * 2**21, 413)],
+    ids=["empty", "blank", "not text", "too large"],
+)
+async def test_a_bad_form_gets_a_reason(client, body, status):
+    async def chunks():
+        yield body
+
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert texts(await page(client.post("/explain", data=chunks(), headers=headers), status), ".problem")
+
+
+async def test_the_database_is_read_off_the_loop_and_its_failure_is_shown(client, model, monkeypatch):
+    def fail():
+        assert threading.current_thread() is not threading.main_thread()
+        raise StoreError("the database is locked")
+
+    monkeypatch.setattr(model.database, "reading", fail)
+    assert texts(await page(client.get("/"), 503), ".problem") == ["the database is locked"]
+
+
+@given(st.binary() | st.text().map(str.encode))
+def test_marking_loses_no_text(raw):
+    message = shown(raw, ReadingLimits())
+    found = evidence(message, Question("spam", "not spam", 0, [Clue("body", "0", 1)], 1))
+    assert "".join(piece.text for piece in found.body) == message.body.text
+
+
+@given(st.lists(st.dictionaries(st.sampled_from([*TOPICS, "unsure"]), st.integers(0, 10**7)), min_size=1))
+def test_bars_stay_within_the_chart_and_add_up(days):
+    chart = traffic_chart({date(2024, 1, 1) + timedelta(at): counts for at, counts in enumerate(days)})
+    assert all(bar.top > -1e-6 and 0 < bar.left < bar.left + bar.width < 100 for bar in chart.bars)
+    drawn = sum(bar.height for bar in chart.bars) * chart.ticks[-1] / 100
+    assert drawn == pytest.approx(sum(sum(counts.values()) for counts in days))
