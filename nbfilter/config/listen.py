@@ -12,8 +12,11 @@ from msgspec.structs import replace
 from nbfilter.config.contact import SCORE_SECONDS
 from nbfilter.config.folders import check_template
 from nbfilter.config.section import Positive, Probability, Seconds, Section
+from nbfilter.errors import ConfigError
 
 MIB = 1024 * 1024
+_TOKEN = r"[!-~]{16,}"
+_TOKEN_RULE = "must be 16 or more ASCII characters, with no spaces"
 _DOMAIN = r"[^\s@*.][^\s@*]*"
 
 
@@ -39,7 +42,7 @@ class MaildirTemplate(NamedTuple):
 class Listen(Section, frozen=True):
     """`[[listen]]`"""
 
-    protocol: Literal["smtp", "lmtp", "milter", "spamd"] = "smtp"
+    protocol: Literal["smtp", "lmtp", "milter", "spamd", "http"] = "smtp"
     address: str = "127.0.0.1:10025"
     next_hop: str = "smtp://127.0.0.1:10026"
     allowed_peers: tuple[str, ...] = ()
@@ -51,9 +54,12 @@ class Listen(Section, frozen=True):
     trusted_accounts: tuple[str, ...] = ()
     trusted_peers: tuple[str, ...] = ()
     user_domain: str = ""
+    token: str | None = None
+    token_file: str | None = None
 
     def __post_init__(self) -> None:
         self._check_tls()
+        self._check_token()
         local, networks = self.endpoint(), self.networks()
         server, relays = self.destination(), self.protocol in ("smtp", "lmtp")
         if relays and isinstance(server, MailServer) and server.address == local:
@@ -83,6 +89,27 @@ class Listen(Section, frozen=True):
             raise ValueError("only smtp and lmtp listeners have TLS")
         if self.next_hop_tls and not self.next_hop.startswith(("smtp:", "lmtp:")):
             raise ValueError("next_hop_tls needs an smtp:// or lmtp:// next hop")
+
+    def _check_token(self) -> None:
+        given = [value for value in (self.token, self.token_file) if value is not None]
+        if given and self.protocol != "http":
+            raise ValueError('token and token_file go with protocol = "http"')
+        if len(given) > 1 or "" in given:
+            raise ValueError("give either token or token_file, and not an empty one")
+        if self.token and not re.fullmatch(_TOKEN, self.token):
+            raise ValueError(f"token {_TOKEN_RULE}")
+
+    def secret(self) -> str | None:
+        """The token, wherever it is kept. A file that holds none is a ConfigError."""
+        if self.token_file is None:
+            return self.token
+        try:
+            token = Path(self.token_file).read_text("utf-8-sig", "replace").strip()
+        except OSError as error:
+            raise ConfigError(f"cannot read token_file {self.token_file}: {error.strerror}") from None
+        if not re.fullmatch(_TOKEN, token):
+            raise ConfigError(f"the token in {self.token_file} {_TOKEN_RULE}")
+        return token
 
     def endpoint(self) -> HostPort | Path:
         """Where to listen."""
@@ -120,6 +147,7 @@ class Listen(Section, frozen=True):
             self,
             address=_anchored(self.address, "unix:", base),
             tls_certificate=self.tls_certificate and _anchored(self.tls_certificate, "", base),
+            token_file=self.token_file and _anchored(self.token_file, "", base),
             tls_key=self.tls_key and _anchored(self.tls_key, "", base),
             next_hop_ca=self.next_hop_ca and _anchored(self.next_hop_ca, "", base),
             next_hop=_anchored(_anchored(self.next_hop, "maildir:", base), "lmtp+unix:", base),

@@ -24,6 +24,7 @@ class Child:
         service: children.Service,
         config: Config,
         sockets: Sequence[socket.socket],
+        totals: int | None,
         foreign: Iterable[socket.socket | Connection],
     ) -> None:
         context = multiprocessing.get_context("fork")
@@ -32,7 +33,7 @@ class Child:
         def main() -> None:
             for each in (self.pipe, *foreign):
                 each.close()
-            children.run(service(config, sockets), theirs)
+            children.run(service(config, sockets, totals), theirs)
 
         self.service = service
         self.process = context.Process(target=main, name=service.__name__)

@@ -8,10 +8,10 @@ import asyncio
 import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from multiprocessing.connection import Connection
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import uvloop
 
@@ -22,10 +22,13 @@ from nbfilter.engine.filter import Filter
 from nbfilter.errors import NBFilterError, StoreError
 from nbfilter.feedback.watcher import Watcher
 
+if TYPE_CHECKING:
+    from nbfilter.web.recorder import Recorder
+
 # What a service does between being retired and being stopped.
 Linger = Callable[[], Awaitable[None]] | None
 Running = AbstractAsyncContextManager[Linger]
-Service = Callable[[Config, Sequence[socket.socket]], Running]
+Service = Callable[[Config, Sequence[socket.socket], int | None], Running]
 
 PING, RETIRE = "ping", "retire"
 
@@ -33,23 +36,54 @@ _WATCHER_NICENESS = 5
 _REOPEN_SECONDS = 1.0
 
 
+@contextmanager
+def _model(
+    config: Config, totals: int | None, measure_all: bool
+) -> Iterator[tuple[PatientFilter, "Recorder | None"]]:
+    """Without an `http` listener there are no `totals`, and nothing is recorded."""
+    if totals is None:
+        with PatientFilter(config) as model:
+            yield model, None
+    else:
+        from nbfilter.daemon.monitoring import recorded
+
+        with recorded(config, totals, measure_all) as both:
+            yield both
+
+
 @asynccontextmanager
-async def relaying(config: Config, sockets: Sequence[socket.socket]) -> AsyncIterator[Linger]:
-    with PatientFilter(config) as model:
+async def relaying(
+    config: Config, sockets: Sequence[socket.socket], totals: int | None
+) -> AsyncIterator[Linger]:
+    with _model(config, totals, measure_all=True) as (model, recorder):
         listeners = Listeners(config, cast(Filter, model))
+        listeners.services.scoring.observer = recorder.scored if recorder else None
+        sites = []
         for listen, sock in zip(config.listen, sockets, strict=True):
-            await listeners.start(listen, sock)
-        yield listeners.linger
-        await listeners.shutdown()
+            if recorder and listen.protocol == "http":
+                from nbfilter.daemon.monitoring import http_listener
+
+                sites.append(http_listener(listen, listeners.services, model, recorder))
+                await sites[-1].start(sock)
+            else:
+                await listeners.start(listen, sock)
+
+        async def linger() -> None:
+            await asyncio.gather(listeners.linger(), *(site.drain() for site in sites))
+
+        yield linger
+        await asyncio.gather(listeners.shutdown(), *(site.shutdown() for site in sites))
 
 
 @asynccontextmanager
-async def watching(config: Config, sockets: Sequence[socket.socket]) -> AsyncIterator[Linger]:
+async def watching(
+    config: Config, sockets: Sequence[socket.socket], totals: int | None
+) -> AsyncIterator[Linger]:
     for sock in sockets:
         sock.close()
     os.nice(_WATCHER_NICENESS)  # Learning a large mailbox gives way to relaying.
-    with PatientFilter(config) as model:
-        starting = asyncio.create_task(_start_watcher(config, model))
+    with _model(config, totals, measure_all=False) as (model, recorder):
+        starting = asyncio.create_task(_start_watcher(config, model, recorder))
         # If it cannot start, this process ends, for the supervisor to try another.
         starting.add_done_callback(_end_on_failure)
         yield None
@@ -57,11 +91,13 @@ async def watching(config: Config, sockets: Sequence[socket.socket]) -> AsyncIte
             starting.result().stop()
 
 
-async def _start_watcher(config: Config, model: PatientFilter) -> Watcher:
+async def _start_watcher(config: Config, model: PatientFilter, recorder: "Recorder | None") -> Watcher:
     while True:
         with suppress(StoreError):
             watcher = Watcher(config, await asyncio.to_thread(model.opened))
             watcher.start()
+            if recorder:
+                recorder.mailboxes = watcher.mailboxes
             return watcher
         await asyncio.sleep(_REOPEN_SECONDS)
 

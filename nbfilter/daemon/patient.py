@@ -6,6 +6,7 @@ Until then each call tries again and raises the StoreError, which the listeners 
 import logging
 import threading
 from collections import Counter
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
@@ -49,7 +50,11 @@ class PatientFilter:
         return self._reader.user(address)
 
     def faults_of_plugins(self) -> dict[str, int]:
-        return dict(self._model.plugin_faults) if self._model else {}
+        faults: Counter[str] = Counter()
+        # Copied in one step, as other threads add to it.
+        for (plugin, _), count in dict(self._model.plugin_faults if self._model else {}).items():
+            faults[plugin] += count
+        return faults
 
     def opened(self) -> Filter:
         with self._lock:

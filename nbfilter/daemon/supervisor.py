@@ -8,10 +8,11 @@ import logging
 import math
 import signal
 import socket
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Self
+from typing import IO, Self
 
 from nbfilter.config.listen import Listen
 from nbfilter.config.settings import Config
@@ -41,6 +42,7 @@ class Supervisor:
         self._systemd = Notifier()
         self._sockets: list[socket.socket] = []
         self._children: list[Child] = []
+        self._totals: IO[bytes] | None = None
         self._spawn_at = self._ping_at = 0.0
 
     def __enter__(self) -> Self:
@@ -144,11 +146,11 @@ class Supervisor:
     def _start(self, services: list[Service], config: Config, sockets: Sequence[socket.socket]) -> None:
         """All of them, or none."""
         dropped = [sock for sock in self._sockets if sock not in sockets]
-        first = len(self._children)
+        totals, first = self._totals_for(config), len(self._children)
         try:
             for service in services:
                 pipes = [child.pipe for child in self._children]
-                self._children.append(Child(service, config, sockets, [*dropped, *pipes]))
+                self._children.append(Child(service, config, sockets, totals, [*dropped, *pipes]))
             for child in self._children[first:]:
                 if problem := child.problem():
                     raise NBFilterError(problem)
@@ -156,6 +158,13 @@ class Supervisor:
             for child in self._children[first:]:
                 child.retire()
             raise
+
+    def _totals_for(self, config: Config) -> int | None:
+        """The nameless file in which children sum their metrics, if any listener serves those."""
+        if not any(listen.protocol == "http" for listen in config.listen):
+            return None
+        self._totals = self._totals or tempfile.TemporaryFile()  # noqa: SIM115
+        return self._totals.fileno()
 
     def _missing(self) -> list[Service]:
         """A retired watcher holds its place until it has gone: two would each see half of a move."""

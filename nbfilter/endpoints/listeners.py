@@ -65,7 +65,7 @@ class Listeners:
 
     def __init__(self, config: Config, filter: Classifier) -> None:
         self._config = config
-        self._services = Services(config, filter)
+        self.services = Services(config, filter)
         self._servers: list[asyncio.Server] = []
         self._pools: dict[MailServer, Pool] = {}
         # At INFO, aiosmtpd writes two lines for each connection.
@@ -80,16 +80,16 @@ class Listeners:
         """Leave new clients to the other workers, and serve those in hand until they go."""
         self._stop_accepting()
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._services.limits.idle_seconds):
+            async with asyncio.timeout(self.services.limits.idle_seconds):
                 # A client that has only just been accepted is not yet among the sessions.
                 await asyncio.sleep(_LINGER_STEP_SECONDS)
-                while self._services.sessions:
-                    await asyncio.wait(self._services.sessions)
+                while self.services.sessions:
+                    await asyncio.wait(self.services.sessions)
 
     async def shutdown(self) -> None:
         """Stop accepting, send idle clients away with 421, and finish the messages in flight."""
         self._stop_accepting()
-        await self._services.shutdown()
+        await self.services.shutdown()
         for pool in self._pools.values():
             pool.close()
 
@@ -101,20 +101,20 @@ class Listeners:
         """What makes a session for each of a listener's clients."""
         peers = listen.networks()
         if listen.protocol == "milter":
-            return lambda: MilterSession(self._services, peers)
+            return lambda: MilterSession(self.services, peers)
         if listen.protocol == "spamd":
-            return lambda: SpamdSession(self._services, listen, self._config)
+            return lambda: SpamdSession(self.services, listen, self._config)
         next_hop = self._next_hops(listen)
         tls = listener_context(listen)
         kind = LmtpSession if listen.protocol == "lmtp" else SmtpSession
-        return lambda: kind(self._services, next_hop(), peers, tls)
+        return lambda: kind(self.services, next_hop(), peers, tls)
 
     def _next_hops(self, listen: Listen) -> Callable[[], NextHop]:
         """What makes the next hop for each of a listener's sessions."""
-        destination, limits = listen.destination(), self._services.limits
+        destination, limits = listen.destination(), self.services.limits
         if isinstance(destination, MaildirTemplate):
             return lambda: MaildirHop(destination.template, self._config.folders, listen.create_maildirs)
-        pool = Pool(destination, self._services.hostname, limits.connect_seconds)
+        pool = Pool(destination, self.services.hostname, limits.connect_seconds)
         pool = self._pools.setdefault(destination, pool)
         own_copies = destination.lmtp or listen.protocol == "lmtp"
         return lambda: ServerHop(pool, limits.next_hop_seconds, own_copies)

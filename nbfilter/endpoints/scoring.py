@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
@@ -40,6 +41,8 @@ class Scoring:
     def __init__(self, classifier: Classifier, seconds: float) -> None:
         self._classifier = classifier
         self._seconds = seconds
+        # Told of each message's users, their verdicts and the seconds taken. It must not block.
+        self.observer: Callable[[Sequence[str | None], Sequence[Verdict], float], None] | None = None
         # Only the future is queued, so a job that times out while waiting lets go of its message.
         self._queue: SimpleQueue[asyncio.Future[None] | None] = SimpleQueue()
         self._jobs: dict[asyncio.Future[None], _Job] = {}
@@ -49,7 +52,7 @@ class Scoring:
         """Each user's own verdict, or for None the shared model's. The message is tokenised once."""
         if len(self._threads) <= len(self._jobs) < _THREADS:
             self._add_thread()
-        loop = asyncio.get_running_loop()
+        loop, began = asyncio.get_running_loop(), time.perf_counter()
         future: asyncio.Future[None] = loop.create_future()
         job = self._jobs[future] = _Job(raw, users, [])
         self._queue.put(future)
@@ -60,7 +63,10 @@ class Scoring:
             timer.cancel()
             del self._jobs[future]
         reached = job.verdicts.copy()  # After a time-out, the thread may still add one.
-        return reached + [unscored() for _ in users[len(reached) :]]
+        reached += [unscored() for _ in users[len(reached) :]]
+        if self.observer:
+            self.observer(users, reached, time.perf_counter() - began)
+        return reached
 
     def close(self) -> None:
         while self._threads:

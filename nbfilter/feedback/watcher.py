@@ -79,6 +79,9 @@ class Watcher:
         if self._thread.is_alive():
             self._thread.join()
 
+    def mailboxes(self) -> int:
+        return len(self._mailboxes) + len(self._accounts)
+
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:

@@ -41,6 +41,13 @@ def check_listener(listen: Listen) -> Finding:
 def _first_words(protocol: str, sock: socket.socket) -> bytes:
     if protocol == "milter":
         return b""
+    if protocol == "http":
+        sock.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+        with sock.makefile("rb") as response:
+            status = response.readline(1000)[9:12]
+            if status == b"403":
+                return status
+            return response.read(1000).partition(b"\r\n\r\n")[2].rstrip() or status
     if protocol == "spamd":
         sock.sendall(request_head("PING", 0, None))
     with sock.makefile("rb") as lines:

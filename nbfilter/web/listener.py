@@ -1,0 +1,153 @@
+"""One `http` listener in one worker: who is let in, within what limits, and how it stops.
+
+A token that cannot be read is a ConfigError at the start. Later, a user's mistake is a 4xx and a database
+fault a 503.
+"""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
+
+from nbfilter.config.listen import Listen
+from nbfilter.errors import InputError, StoreError
+from nbfilter.web import access
+from nbfilter.web.access import refusal
+from nbfilter.web.api import OPEN_PATHS, Api, Backend
+
+log = logging.getLogger(__name__)
+
+_BACKLOG = 1024
+_STEP_SECONDS = 0.1
+
+
+class _Door(asyncio.Protocol):
+    """Decides on a client before anything that it sends is parsed."""
+
+    def __init__(self, admit: Callable[[asyncio.Transport], None]) -> None:
+        self._admit = admit
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self._admit(transport)
+
+
+class HttpListener:
+    """`allowed` is given a client's address, or None on a Unix socket. `pages` go behind the token."""
+
+    def __init__(
+        self,
+        listen: Listen,
+        backend: Backend,
+        allowed: Callable[[str | None], bool],
+        pages: Sequence[web.RouteDef],
+    ) -> None:
+        self._token = listen.secret()
+        self._limits, self._room, self._allowed = backend.limits, backend.bytes_in_flight, allowed
+        self._busy: set[web.RequestHandler] = set()
+        self._server: asyncio.Server | None = None
+
+        @web.middleware
+        async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+            return await (handler(request) if request.path in OPEN_PATHS else self._guarded(request, handler))
+
+        app = web.Application(middlewares=[guard], client_max_size=self._limits.message_bytes)
+        app.add_routes([*Api(backend).routes(), *pages])
+        log.addFilter(_without_request_text)
+        self._runner = web.AppRunner(
+            app,
+            logger=log,
+            access_log=None,
+            auto_decompress=False,
+            keepalive_timeout=self._limits.idle_seconds,
+            shutdown_timeout=_STEP_SECONDS,
+        )
+
+    async def start(self, sock: socket.socket) -> None:
+        await self._runner.setup()
+        loop = asyncio.get_running_loop()
+        self._server = await loop.create_server(lambda: _Door(self._admit), sock=sock, backlog=_BACKLOG)
+
+    async def drain(self) -> None:
+        """Stop accepting, and finish the requests in hand."""
+        if self._server:
+            self._server.close()
+            self._server = None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._limits.shutdown_seconds):
+                # A client that has only just been accepted has not yet been heard.
+                await asyncio.sleep(_STEP_SECONDS)
+                while self._busy:
+                    await asyncio.sleep(_STEP_SECONDS)
+
+    async def shutdown(self) -> None:
+        await self.drain()
+        await self._runner.cleanup()
+
+    def _admit(self, transport: asyncio.Transport) -> None:
+        peer, server = transport.get_extra_info("peername"), self._runner.server
+        if not self._allowed(peer[0] if isinstance(peer, tuple) else None):
+            _turn_away(transport, b"403 Forbidden")
+        elif server is None or not self._make_room(server.connections):
+            _turn_away(transport, b"503 Service Unavailable")
+        else:
+            protocol = server()
+            transport.set_protocol(protocol)
+            protocol.connection_made(transport)
+
+    def _make_room(self, connections: list[web.RequestHandler]) -> bool:
+        """When all are taken, the oldest client with no request in hand gives way."""
+        living = [each for each in connections if each.transport]
+        if len(living) < self._limits.connections:
+            return True
+        if idle := next((each for each in living if each not in self._busy), None):
+            idle.force_close()
+        return idle is not None
+
+    async def _guarded(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        access.check(request, self._token)
+        most = self._limits.message_bytes
+        # A body of unknown length may be as long as any.
+        size = (request.content_length or most) if request.body_exists else 0
+        if size > most:
+            raise _too_large(most)
+        if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+            raise refusal(web.HTTPUnsupportedMediaType, "send the message uncompressed")
+        if not self._room.take(size):
+            raise refusal(web.HTTPServiceUnavailable, "too busy; try again")
+        self._busy.add(request.protocol)
+        try:
+            response = await handler(request)
+        except web.HTTPRequestEntityTooLarge:
+            raise _too_large(most) from None
+        except InputError as error:
+            raise refusal(web.HTTPBadRequest, str(error)) from None
+        except StoreError as error:
+            raise refusal(web.HTTPServiceUnavailable, str(error)) from None
+        finally:
+            self._busy.discard(request.protocol)
+            self._room.give_back(size)
+        if self._server is None:
+            response.force_close()  # The client's next request goes to a worker that is staying.
+        return response
+
+
+def _without_request_text(record: logging.LogRecord) -> bool:
+    """The parser's errors quote the line at fault, which may hold the token."""
+    if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
+        record.msg, record.args, record.exc_info = "refused a request that is not valid HTTP", (), None
+    return True
+
+
+def _too_large(most: int) -> web.HTTPError:
+    text = f'{{"error": "the message is larger than {most} bytes"}}'
+    return web.HTTPRequestEntityTooLarge(most, 0, text=text, content_type="application/json")
+
+
+def _turn_away(transport: asyncio.Transport, status: bytes) -> None:
+    transport.write(b"HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
+    transport.close()

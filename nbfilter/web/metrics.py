@@ -1,0 +1,84 @@
+"""Counters summed over every process, in Prometheus's text format.
+
+The totals are in a nameless file that the supervisor holds open, so they outlive a worker and a reload.
+A worker that is killed loses only what it had not yet added.
+"""
+
+import fcntl
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import msgspec
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily
+
+from nbfilter.verdict import RESERVED
+
+FOLDER = "folder"
+# A counter's name, and the value of its label if it has one.
+Series = tuple[str, str]
+
+
+class Metric(NamedTuple):
+    help: str
+    label: str = ""
+    values: tuple[str, ...] = ("",)
+
+
+METRICS = {
+    "verdicts": Metric("Verdicts given, one for each recipient.", "class", (*RESERVED, FOLDER)),
+    "scorings": Metric("Messages scored."),
+    "scoring_seconds": Metric("Time from asking for a message's verdicts to having them."),
+    "lessons": Metric("Lessons that changed the model.", "outcome", ("learned", "relabelled", "forgotten")),
+    "corrections": Metric("Lessons that contradicted the filter."),
+    "watcher_errors": Metric("Failures to compare a mailbox."),
+    "plugin_faults": Metric("Plugin calls that raised or ran out of time.", "plugin", ()),
+    "history_dropped": Metric("Events that were left out of the dashboard's history."),
+}
+
+
+def public_class(label: str) -> str:
+    """A folder's name is private, and there is no bound on how many there are."""
+    return label if label in RESERVED else FOLDER
+
+
+class Totals:
+    """One for each process, as a POSIX lock does not keep a process's own threads apart."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._lock = threading.Lock()
+
+    def add(self, counts: Mapping[Series, float]) -> None:
+        with self._locked() as totals:
+            for series, amount in counts.items():
+                totals[series] = totals.get(series, 0.0) + amount
+            # Floats have one width and no series is dropped, so the file never needs cutting.
+            os.pwrite(self._descriptor, msgspec.msgpack.encode(totals), 0)
+
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        with self._locked() as totals:
+            pass
+        for name, metric in METRICS.items():
+            family = CounterMetricFamily(f"nbfilter_{name}", metric.help, labels=[metric.label])
+            for value in sorted({*metric.values, *(value for each, value in totals if each == name)}):
+                family.add_metric([value] if metric.label else [], totals.get((name, value), 0.0))
+            yield family
+
+    def exposition(self) -> bytes:
+        registry = CollectorRegistry()
+        registry.register(self)
+        return generate_latest(registry)
+
+    @contextmanager
+    def _locked(self) -> Iterator[dict[Series, float]]:
+        with self._lock:
+            fcntl.lockf(self._descriptor, fcntl.LOCK_EX)  # The system frees it if this process dies.
+            try:
+                data = os.pread(self._descriptor, os.fstat(self._descriptor).st_size, 0)
+                yield msgspec.msgpack.decode(data, type=dict[Series, float]) if data else {}
+            finally:
+                fcntl.lockf(self._descriptor, fcntl.LOCK_UN)
