@@ -6,7 +6,6 @@ Until then each call tries again and raises the StoreError, which the listeners 
 import logging
 import threading
 from collections import Counter
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
