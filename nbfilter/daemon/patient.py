@@ -51,7 +51,7 @@ class PatientFilter:
     def faults_of_plugins(self) -> dict[str, int]:
         faults: Counter[str] = Counter()
         # Copied in one step, as other threads add to it.
-        for (plugin, _), count in dict(self._model.plugin_faults if self._model else {}).items():
+        for (plugin, _), count in dict(self.plugin_faults).items():
             faults[plugin] += count
         return faults
 
