@@ -36,7 +36,7 @@ class Plugin:
 
 
 def _clauses(field: str) -> Iterator[str]:
-    """Cut at semicolons, without comments. Those and quoted strings can hold a sender's text (section 2.2)."""
+    """Cut at semicolons, without comments. Those and quotes can hold a sender's text (section 2.2)."""
     clause: list[str] = []
     depth, quoted = 0, False
     for piece in _PIECE.findall(field):

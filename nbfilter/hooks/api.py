@@ -1,4 +1,4 @@
-"""All that a plugin imports, and the hooks that it may implement. A hook takes only the arguments it needs."""
+"""All that a plugin imports, and the hooks that it may implement. A hook may leave out arguments."""
 
 from collections.abc import Iterable
 from typing import Protocol

@@ -1,4 +1,4 @@
-"""Find one plugin, check its settings and its hooks, and start it. What an admin can mend is a ConfigError."""
+"""Find one plugin, check its settings and its hooks, and start it. A mendable fault is a ConfigError."""
 
 import os
 import sys

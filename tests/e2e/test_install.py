@@ -17,8 +17,9 @@ pytestmark = pytest.mark.install
 def source(tmp_path):
     """A copy of what a build needs, so that it leaves nothing in the checkout."""
     copy = tmp_path / "source"
-    shutil.copytree(PROJECT / "nbfilter", copy / "nbfilter", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
+    for package in ("nbfilter", "plugins"):
+        shutil.copytree(PROJECT / package, copy / package, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "setup.py", "README.md", ".gitignore"):
         shutil.copy(PROJECT / name, copy)
     return copy
 
@@ -50,7 +51,7 @@ def test_an_installed_copy_follows_the_walk(package, source, tmp_path, home, rea
     mail.mkdir(parents=True)
     (home / ".config/nbfilter/config.toml").write_text(
         f'[[listen]]\naddress = "127.0.0.1:0"\nnext_hop = "maildir:{mail}/{{user}}"\ncreate_maildirs = true\n'
-        f'[[watch]]\nmaildir = "{mail}/{{user}}"'
+        f'[[watch]]\nmaildir = "{mail}/{{user}}"\n[plugins]\nenabled = ["correspondents"]'
     )
     executable = str(tmp_path / "env/bin/nbfilter")
     with Daemon(executable=executable, cwd=home) as daemon:
