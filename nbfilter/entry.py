@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     """Never changed once written. A relabel removes one entry and adds another under the same number.
 
     `shared` and `private` say which spam models hold it, and `corrected` that it went against the verdict.
+    `tokeniser` is negative once the groups that later versions changed have been dropped.
     """
 
     id: int

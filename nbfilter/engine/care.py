@@ -12,6 +12,7 @@ import numpy as np
 from nbfilter.engine.filter import Filter
 from nbfilter.engine.memory import Memory
 from nbfilter.engine.rebuilding import rebuild
+from nbfilter.engine.users import user_of
 from nbfilter.errors import InputError
 from nbfilter.features import HASH_BITS
 from nbfilter.lessons import Reading
@@ -63,7 +64,8 @@ def import_lines(model: Filter, lines: Iterable[bytes]) -> None:
 
 def remove_user(model: Filter, user: str) -> int:
     """Gives the number of lessons that were taken back."""
-    owner = model.user(user)
+    # Not through aliases, which would erase whoever an alias leads to.
+    owner = user_of(user)
     if not owner:
         raise InputError("the user's address is empty")
     with model.replica.writing(erase=True) as (ledger, memory):
@@ -81,15 +83,15 @@ def remove_user(model: Filter, user: str) -> int:
 
 
 def outdated(model: Filter) -> int:
-    """How many lessons were read by an older tokeniser."""
+    """How many lessons were read by an older tokeniser, and have been through no upgrade."""
     with model.replica.reading() as ledger:
-        return len(ledger.outdated(tokeniser.VERSION))
+        return sum(version >= 0 for _, version in ledger.outdated(tokeniser.VERSION))
 
 
 def upgrade(model: Filter, mail: Iterable[Reading]) -> Upgrade:
     """Give old lessons today's features where their mail is found, and otherwise keep what still holds."""
     with model.replica.reading() as ledger:
-        wanted = set(ledger.outdated(tokeniser.VERSION))
+        wanted = {identity for identity, _ in ledger.outdated(tokeniser.VERSION)}
         total = sum(messages for _, _, messages in ledger.tally())
         if not wanted:
             return Upgrade(0, 0, total)
@@ -101,14 +103,14 @@ def upgrade(model: Filter, mail: Iterable[Reading]) -> Upgrade:
     def anew(ledger: Ledger) -> Memory:
         for entry in ledger.live("tokeniser < ?", (tokeniser.VERSION,)):
             if entry.identity in found:
-                features = ledger.packer.unpack_features(found[entry.identity])
+                features, version = ledger.packer.unpack_features(found[entry.identity]), tokeniser.VERSION
             else:
-                changed = [
-                    group for group, version in tokeniser.CHANGED_IN.items() if version > entry.tokeniser
-                ]
+                # It stays marked as old, so that its mail can still be found another day.
+                version = -abs(entry.tokeniser)
+                changed = [group for group, since in tokeniser.CHANGED_IN.items() if since > -version]
                 features = entry.features[~np.isin(entry.features >> HASH_BITS, changed)]
             counts[entry.identity not in found] += 1
-            ledger.set_features(entry.id, features, tokeniser.VERSION)
+            ledger.set_features(entry.id, features, version)
         return rebuild(ledger, model.config)
 
     with model.replica.writing(anew=anew):

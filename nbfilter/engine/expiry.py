@@ -9,6 +9,8 @@ from nbfilter.store.ledger import Ledger
 _FILL = 0.85
 # No class of any user is cut below this: past that point the budget cannot be kept.
 _FEWEST = 10
+# Nor are lessons cut below this share of it to make room for other records.
+_LEAST_SHARE = 0.25
 
 
 def expire(ledger: Ledger, memory: Memory, size: int, budget: int) -> int:
@@ -18,7 +20,10 @@ def expire(ledger: Ledger, memory: Memory, size: int, budget: int) -> int:
     """
     tally = ledger.tally()
     sizes = np.array([messages for _, _, messages in tally], dtype=np.int64)
-    wanted = int(sizes.sum() * _FILL * budget / size)
+    held = ledger.bytes_held()
+    if held <= _LEAST_SHARE * budget:
+        return 0
+    wanted = int(sizes.sum() * budget * max(_FILL / size, _LEAST_SHARE / held))
     low, high = _FEWEST, int(sizes.max(initial=0))
     while low < high:
         middle = (low + high + 1) // 2

@@ -1,5 +1,6 @@
 """A database and this process's copy of its models, kept in step and shared safely between threads."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +15,8 @@ from nbfilter.model.personal import Personal
 from nbfilter.store.database import Database
 from nbfilter.store.ledger import STATE_QUERY, Ledger, State
 from nbfilter.store.packing import Packer
+
+log = logging.getLogger(__name__)
 
 # A checkpoint is written once opening would replay this many changes, but not more often than this.
 _CHECKPOINT_CHANGES = 300
@@ -123,5 +126,8 @@ class Replica:
             size = self.database.size(ledger.session)
             if size > budget and expire(ledger, memory, size, budget):
                 self._record(ledger, memory, last=False, erase=True)
+            elif size > budget:
+                log.warning("the database is past budget_bytes, but no more training can be spared; raise it")
+                self._next_sizing = memory.head + _CHECKPOINT_CHANGES
             else:
                 self._next_sizing = memory.head + max(1, (budget - size) // _LARGE_LESSON_BYTES)

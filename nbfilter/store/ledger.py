@@ -134,16 +134,18 @@ class Ledger:
         )
         return self._entries([entry_id for (entry_id,) in rows])
 
+    def bytes_held(self) -> int:
+        sql = "SELECT coalesce(sum(length(features) + length(steps) + 100), 0) FROM entries WHERE removed = 0"
+        return int(self.session.run(sql)[0][0])
+
     def erase_owner(self, owner: str) -> None:
         for table in ("entries", "classes", "notes"):
             self.session.run(f"DELETE FROM {table} WHERE owner = ?", (owner,))
 
-    def outdated(self, tokeniser: int) -> list[bytes]:
-        """The identity of each entry that an older tokeniser read."""
-        rows = self.session.run(
-            "SELECT identity FROM entries WHERE removed = 0 AND tokeniser < ?", (tokeniser,)
-        )
-        return [identity for (identity,) in rows]
+    def outdated(self, tokeniser: int) -> list[tuple[bytes, int]]:
+        """The identity and version of each entry that an older tokeniser read."""
+        sql = "SELECT identity, tokeniser FROM entries WHERE removed = 0 AND tokeniser < ?"
+        return self.session.run(sql, (tokeniser,))
 
     def set_features(self, entry_id: int, features: Features, tokeniser: int) -> None:
         """Only before a rebuild."""

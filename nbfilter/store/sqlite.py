@@ -92,10 +92,12 @@ class SqliteDatabase:
             try:
                 self._writer.when_free("VACUUM")
                 self._writer.run(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000:.0f}")
-                self._writer.run("PRAGMA wal_checkpoint(TRUNCATE)")
+                is_blocked = self._writer.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
                 self._writer.run("PRAGMA busy_timeout = 0")
             except sqlite3.Error as error:
                 raise self._explained(error) from error
+        if is_blocked:
+            raise StoreError(f"another program's read keeps deleted rows in {self.location}; run this again")
 
     def faults(self) -> list[str]:
         with self.reading() as session:

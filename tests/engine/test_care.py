@@ -99,6 +99,23 @@ def test_the_budget_holds_and_spares_small_classes(tmp_path):
     assert (tmp_path / "a.db").stat().st_size <= budget
 
 
+def test_other_records_never_crowd_out_the_training(tmp_path, caplog):
+    with Filter(tmp_path / "a.db", Config(storage=Storage(budget_bytes=1_000_000))) as model:
+        seen = [Sighting("INBOX", f"{n:0200}", b"i", b"d", 0, 0, 0, 0.0) for n in range(3000)]
+        Sightings(model.database, "/mail", ANN).save(seen, [])
+        train(model, each=30)
+        assert model.status().classes == {"spam": 30, "ham": 30}
+    assert "past budget_bytes" in caplog.text
+
+
+def test_removal_says_so_if_a_reader_keeps_the_rows_on_disk(model, monkeypatch):
+    monkeypatch.setattr("nbfilter.store.sqlite._LOCK_SECONDS", 0.05)
+    with Filter(model.database.location) as other, other.database.reading() as session:
+        session.run("SELECT count(*) FROM entries")
+        with pytest.raises(StoreError, match="run this again"):
+            care.remove_user(model, ANN)
+
+
 def test_a_new_tokeniser_costs_no_training(tmp_path, monkeypatch):
     with Filter(tmp_path / "a.db") as model:
         train(model, TOPICS, 10)
@@ -119,4 +136,5 @@ def test_a_new_tokeniser_costs_no_training(tmp_path, monkeypatch):
         with model.replica.reading() as ledger:
             paired = [bool((entry.features >> HASH_BITS == Group.PAIR).any()) for entry in ledger.live()]
         assert (sum(paired), care.outdated(model), model.verify()) == (11, 0, [])
+        assert care.upgrade(model, [model.read(letter("ham", 0))]) == (1, 29, 11)
         assert [model.classify(letter(topic, 99)).label for topic in TOPICS] == list(TOPICS)
