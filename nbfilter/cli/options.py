@@ -7,7 +7,8 @@ import click
 
 from nbfilter.cli.completion import any_path
 from nbfilter.config.loading import load
-from nbfilter.config.settings import Config, default_database, is_url
+from nbfilter.config.location import is_url
+from nbfilter.config.settings import Config, default_database
 from nbfilter.errors import StoreError
 
 user_option = click.option("--user", metavar="ADDRESS", help="Whose model to use, if not the shared one.")

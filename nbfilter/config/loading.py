@@ -91,7 +91,7 @@ def _read(path: str) -> "Config":
 
 
 def _located(database: str, base: str) -> str:
-    from nbfilter.config.settings import is_url
+    from nbfilter.config.location import is_url
 
     return database if is_url(database) else absolute(database, base)
 

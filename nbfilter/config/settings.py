@@ -22,10 +22,6 @@ def default_database() -> str:
     return os.path.join(data_folder(), "nbfilter.db")
 
 
-def is_url(database: str) -> bool:
-    return "://" in database
-
-
 class Storage(Section, frozen=True):
     """`[storage]`"""
 

@@ -65,6 +65,7 @@ class PatientFilter:
                         log.error("%s (will keep trying; until then mail is unscored)", error)
                     self._problem = str(error)
                     raise
+                self._model.keep_up()
                 if self._problem:
                     log.info("the database is open again")
             return self._model

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
-from nbfilter.config.settings import Config, is_url
+from nbfilter.config.settings import Config
 from nbfilter.engine import audit, classes
 from nbfilter.engine.explaining import explain
 from nbfilter.engine.judging import judge
@@ -20,7 +20,7 @@ from nbfilter.explanation import Explanation
 from nbfilter.lessons import Folder, Lesson, Reading, Receipt
 from nbfilter.model.spam import ENOUGH
 from nbfilter.store.database import Database
-from nbfilter.store.sqlite import SqliteDatabase
+from nbfilter.store.opening import open_database
 from nbfilter.tokens.hashing import features_of
 from nbfilter.tokens.naming import names_of
 from nbfilter.tokens.tokeniser import VERSION
@@ -47,15 +47,11 @@ class Filter:
         self, database: str | os.PathLike[str], config: Config | None = None, reader: Reader | None = None
     ) -> None:
         location = os.fspath(database)
-        if not location:
-            raise InputError("the database's path is empty")
-        if is_url(location):
-            raise StoreError("the database must be the path of an SQLite file")
         self.config = config or Config(database=location)
         self._reader = reader or Reader(self.config)
         self._plugins = self._reader.plugins
         self.plugin_faults: Counter[tuple[str, str]] = self._plugins.faults if self._plugins else Counter()
-        self.database: Database = SqliteDatabase(location)
+        self.database: Database = open_database(location)
         self.replica = Replica(self.database, self.config)
 
     def __enter__(self) -> Self:
@@ -66,6 +62,14 @@ class Filter:
 
     def close(self) -> None:
         self.replica.close()
+
+    def keep_up(self) -> None:
+        """For a daemon. With PostgreSQL, score from memory and follow the ledger a moment behind.
+
+        There is then no query for each message, and scoring goes on while the server is down.
+        """
+        if self.database.is_remote:
+            self.replica.keep_up()
 
     def user(self, address: str) -> str:
         return self._reader.user(address)

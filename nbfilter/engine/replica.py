@@ -18,6 +18,8 @@ from nbfilter.store.packing import Packer
 
 log = logging.getLogger(__name__)
 
+_FOLLOW_SECONDS = 0.25
+
 # A checkpoint is written once opening would replay this many changes, but not more often than this.
 _CHECKPOINT_CHANGES = 300
 _CHECKPOINT_SECONDS = 5.0
@@ -37,16 +39,34 @@ class Replica:
         self._checkpointed_at = time.monotonic()
         self._owes_checkpoint = False
         self._next_sizing = 0
+        self._follower: threading.Thread | None = None
+        self._closing = threading.Event()
+        # Kept even when an error has spoiled it, as the best there is while the database is away.
+        self._last_memory: Memory | None = None
+        self._is_away = False
+
+    def keep_up(self) -> None:
+        self._follower = threading.Thread(target=self._keep_following, name="nbfilter-following", daemon=True)
+        self._follower.start()
 
     def current(self, owner: str | None) -> tuple[Memory, Personal | None]:
-        """The models, with all that was committed before the call. Hold `lock` while using them."""
-        memory = self._memory
-        if memory and memory.head == self.database.peek(STATE_QUERY)[0]:
+        """The models, with all that was committed before the call; after `keep_up`, a moment before it.
+
+        Hold `lock` while using them. While the database is away, a user who is not in memory has no model.
+        """
+        memory = self._last_memory if self._is_away else self._memory
+        if memory and (self._follower or memory.head == self.database.peek(STATE_QUERY)[0]):
             personal = None if owner is None else memory.held(owner)
-            if personal or owner is None:
+            if personal or owner is None or self._is_away:
                 return memory, personal
-        with self.following() as (ledger, memory):
-            return memory, None if owner is None else memory.personal(ledger, owner)
+        try:
+            with self.following() as (ledger, memory):
+                return memory, None if owner is None else memory.personal(ledger, owner)
+        except StoreError as error:
+            if not (self._follower and self._last_memory):
+                raise
+            self._note_absence(error)
+            return self.current(owner)
 
     @contextmanager
     def reading(self) -> Iterator[Ledger]:
@@ -87,19 +107,42 @@ class Replica:
                 self.lock.release()
 
     def close(self) -> None:
+        self._closing.set()
+        if self._follower:
+            self._follower.join()
         if self._owes_checkpoint:
             # The ledger already holds everything; a checkpoint only makes the next start quicker.
             with suppress(StoreError), self.writing(last=True):
                 pass
         self._owes_checkpoint = False
         self.database.close()
-        self._memory = None
+        self._memory = self._last_memory = None
+
+    def _keep_following(self) -> None:
+        while not self._closing.is_set():
+            try:
+                # This look is made without the lock, so scoring never waits for a server that is silent.
+                head, memory = self.database.peek(STATE_QUERY)[0], self._memory
+                if memory is None or memory.head != head:
+                    with self.following():
+                        pass
+                if self._is_away:
+                    log.info("the database is back")
+                self._is_away = False
+            except Exception as error:
+                self._note_absence(error)
+            self._closing.wait(_FOLLOW_SECONDS)
+
+    def _note_absence(self, error: Exception) -> None:
+        if not self._is_away:
+            log.error("%s (scoring goes on from memory)", error)
+        self._is_away = True
 
     def _follow(self, ledger: Ledger) -> Memory:
         memory, self._memory = self._memory, None
         if memory:
             memory.follow(ledger)
-        self._memory = memory or Memory(ledger, self._config)
+        self._memory = self._last_memory = memory or Memory(ledger, self._config)
         return self._memory
 
     def _record(self, ledger: Ledger, memory: Memory, last: bool, erase: bool) -> None:

@@ -22,6 +22,10 @@ class Database(Protocol):
     def location(self) -> str:
         """Where the data lives, fit to print."""
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether a query crosses a network, and so can be slow or fail for a while."""
+
     def reading(self) -> AbstractContextManager[Session]:
         """One consistent view, which never waits for a writer."""
 

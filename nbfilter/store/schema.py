@@ -1,5 +1,6 @@
 """Every table, and the number of the format that they make."""
 
+from nbfilter.errors import StoreError
 from nbfilter.store import history, sightings
 from nbfilter.store.tables import Table
 
@@ -47,3 +48,9 @@ NOTES = Table(
 )
 
 TABLES = (STATE, ENTRIES, CLASSES, CHUNKS, NOTES, *sightings.TABLES, *history.TABLES)
+
+
+def known_format(version: int, location: str) -> int:
+    if version > FORMAT:
+        raise StoreError(f"{location} has format {version}, from a newer release; upgrade nbfilter")
+    return version

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from nbfilter.errors import StoreError
 from nbfilter.store.database import Row, Session
-from nbfilter.store.schema import FORMAT
+from nbfilter.store.schema import FORMAT, known_format
 
 IN_MEMORY = ":memory:"
 _APPLICATION_ID = int.from_bytes(b"nbfl")
@@ -49,6 +49,8 @@ class _Connection:
 
 
 class SqliteDatabase:
+    is_remote = False
+
     def __init__(self, path: str) -> None:
         self.location = path if path == IN_MEMORY else os.path.abspath(os.path.expanduser(path))
         self._connections: list[_Connection] = []
@@ -127,9 +129,7 @@ class SqliteDatabase:
         )
         if application != _APPLICATION_ID and (application or tables):
             raise StoreError(f"{self.location} {_CAUSES[sqlite3.SQLITE_NOTADB]}")
-        if version > FORMAT:
-            raise StoreError(f"{self.location} has format {version}, from a newer release; upgrade nbfilter")
-        return int(version)
+        return known_format(version, self.location)
 
     def _prepare(self) -> None:
         writer = self._writer

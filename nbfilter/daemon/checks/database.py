@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nbfilter.config.loading import SYSTEM_FILE, load
-from nbfilter.config.settings import Config, is_url
+from nbfilter.config.location import is_url
+from nbfilter.config.settings import Config
 from nbfilter.daemon.checks.finding import Finding, fault, ok, warning
 from nbfilter.engine.care import outdated
 from nbfilter.engine.filter import Filter, Status

@@ -1,0 +1,20 @@
+"""Open the database that a path or URL names."""
+
+from nbfilter.config.location import is_url, without_password
+from nbfilter.errors import InputError, StoreError
+from nbfilter.store.database import Database
+from nbfilter.store.sqlite import SqliteDatabase
+
+
+def open_database(location: str) -> Database:
+    if not location:
+        raise InputError("the database's path is empty")
+    if not is_url(location):
+        return SqliteDatabase(location)
+    if not location.startswith(("postgresql://", "postgres://")):
+        raise StoreError(f"{without_password(location)}: a database is a path, or a postgresql:// URL")
+    try:
+        from nbfilter.store.postgres import PostgresDatabase
+    except ImportError as error:
+        raise StoreError("PostgreSQL needs psycopg; install nbfilter with its `postgresql` extra") from error
+    return PostgresDatabase(location)

@@ -1,0 +1,186 @@
+"""The PostgreSQL database, which several machines share. Every failure is a StoreError with no password in it.
+
+Writers take turns under one advisory lock, so changes are numbered in the order in which they commit, and a
+follower that has seen one has seen all before it. A lost connection is made again at the next use.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from nbfilter.config.location import without_password
+from nbfilter.errors import StoreError
+from nbfilter.store import schema
+from nbfilter.store.database import Row, Session
+
+_TYPES = {int: "BIGINT", float: "DOUBLE PRECISION", str: 'TEXT COLLATE "C"', bytes: "BYTEA"}
+_MARKER = "nbfilter_format"
+_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# Each statement then sees what the writer before it committed, whatever the server's default.
+_WRITING = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'; "
+    f"SELECT pg_advisory_xact_lock({int.from_bytes(b'nbfl')}, hashtext(current_schema()))"
+)
+# A server that has vanished is noticed within seconds. The URL may set any of these otherwise.
+_DEFAULTS = {
+    "application_name": "nbfilter",
+    "client_encoding": "UTF8",
+    "connect_timeout": 3,
+    "tcp_user_timeout": 4000,
+    "keepalives_idle": 2,
+    "keepalives_interval": 1,
+}
+# And the server notices a writer that has vanished, which would otherwise keep the lock for hours.
+_SESSION = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3; SET jit = off"
+_BYTES_A_ROW = 200
+
+
+class _Connection:
+    def __init__(self, parameters: dict[str, str]) -> None:
+        self.lock = threading.RLock()
+        self._parameters = parameters
+        self._raw: psycopg.Connection[Row] | None = None
+
+    def run(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        cursor = self._open().execute(sql.replace("?", "%s").encode(), values, binary=True)
+        return cursor.fetchall() if cursor.description else []
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self._open().cursor().executemany(sql.replace("?", "%s").encode(), rows)
+
+    def start(self, sql: str) -> psycopg.Cursor[Row]:
+        """A statement with nothing before it to lose, so a connection that has gone stale is replaced."""
+        if self._raw and not self._raw.closed:
+            try:
+                return self._raw.execute(sql.encode())
+            except psycopg.OperationalError:
+                if not self._raw.closed:
+                    raise
+        self._raw = psycopg.connect(psycopg.conninfo.make_conninfo(**self._parameters), autocommit=True)
+        self._raw.execute(_SESSION.encode())
+        return self._raw.execute(sql.encode())
+
+    def finish(self, commit: bool) -> None:
+        if commit:
+            self._open().commit()
+        elif self._raw:
+            with suppress(psycopg.Error):
+                self._raw.rollback()
+
+    def close(self) -> None:
+        with self.lock:
+            if self._raw:
+                self._raw.close()
+
+    def _open(self) -> psycopg.Connection[Row]:
+        if self._raw is None:
+            raise psycopg.OperationalError("there is no connection")
+        return self._raw
+
+
+class PostgresDatabase:
+    is_remote = True
+
+    def __init__(self, url: str) -> None:
+        self.location = without_password(url)
+        try:
+            given = conninfo_to_dict(url)
+        except (psycopg.Error, UnicodeError):
+            # The library's own words would quote the URL.
+            raise StoreError(f"{self.location} is not a valid URL; percent-encode any @ / ? or %") from None
+        parameters = {name: str(value) for name, value in (_DEFAULTS | given).items()}
+        if "@" in parameters.get("host", "").lstrip("@") + parameters.get("port", "") + parameters.get(
+            "dbname", ""
+        ):
+            raise StoreError(f"{self.location} is not a valid URL; percent-encode any @ or / in the password")
+        self._reader, self._writer = _Connection(parameters), _Connection(parameters)
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def reading(self) -> AbstractContextManager[Session]:
+        return self._transaction(self._reader, _READING)
+
+    def writing(self) -> AbstractContextManager[Session]:
+        return self._transaction(self._writer, _WRITING)
+
+    def peek(self, sql: str) -> Row:
+        with self._reader.lock, self._explained():
+            return self._reader.start(sql).fetchall()[0]
+
+    def size(self, session: Session) -> int:
+        """The files shrink only when the server vacuums them, so it is the rows that are measured."""
+        total = 0
+        for table in schema.TABLES:
+            blobs = [
+                f"coalesce(octet_length({name}), 0)" for name, kind in table.columns.items() if kind is bytes
+            ]
+            row = " + ".join([str(_BYTES_A_ROW), *blobs])
+            total += int(session.run(f"SELECT coalesce(sum({row}), 0) FROM {table.name}")[0][0])
+        return total
+
+    def shrink(self, session: Session) -> None:
+        """The server's autovacuum reuses the space."""
+
+    def scrub(self) -> None:
+        with self._writer.lock, self._explained():
+            self._writer.start(f"VACUUM {', '.join(table.name for table in schema.TABLES)}")
+
+    def faults(self) -> list[str]:
+        """The server has no check of its own files that an ordinary role may run."""
+        return []
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    def _format(self, session: Session) -> int:
+        names = {
+            name
+            for (name,) in session.run("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        }
+        if _MARKER not in names:
+            if names & {table.name for table in schema.TABLES}:
+                raise StoreError(f"{self.location} is not an nbfilter database")
+            return 0
+        return schema.known_format(session.run(f"SELECT version FROM {_MARKER}")[0][0], self.location)
+
+    def _prepare(self) -> None:
+        with self.reading() as session:
+            if self._format(session) == schema.FORMAT:
+                return
+        with self.writing() as session:
+            if self._format(session) == schema.FORMAT:
+                return
+            for table in schema.TABLES:
+                columns = ", ".join(f"{name} {_TYPES[kind]}" for name, kind in table.columns.items())
+                session.run(f"CREATE TABLE {table.name} ({columns}, PRIMARY KEY ({', '.join(table.key)}))")
+                for indexed in table.indexes:
+                    session.run(f"CREATE INDEX ON {table.name} ({', '.join(indexed)})")
+            session.run(schema.FIRST_STATE)
+            session.run(f"CREATE TABLE {_MARKER} AS SELECT {schema.FORMAT} AS version")
+
+    @contextmanager
+    def _transaction(self, connection: _Connection, begin: str) -> Iterator[Session]:
+        with connection.lock, self._explained():
+            try:
+                connection.start(begin)
+                yield connection
+                connection.finish(commit=True)
+            finally:
+                connection.finish(commit=False)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.errors.LockNotAvailable:
+            raise StoreError(f"the database {self.location} is locked by another program") from None
+        except psycopg.Error as error:
+            reason = str(error).partition("\n")[0] or type(error).__name__
+            raise StoreError(f"the database {self.location} cannot be used: {reason}") from None
