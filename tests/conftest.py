@@ -5,6 +5,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.postgres import Postgres
+
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.register_profile("thorough", deadline=None, max_examples=5000)
 settings.load_profile("repeatable")
@@ -37,3 +39,18 @@ def _home_for_shared_fixtures(real_environment, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def home(monkeypatch, tmp_path_factory):
     return _move_home(monkeypatch, tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One server for each test process. A test that stops it starts it again."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    """Where a new database is, in each kind of store."""
+    if request.param == "sqlite":
+        return str(tmp_path / "db")
+    return request.getfixturevalue("postgres").new_database()

@@ -1,0 +1,76 @@
+"""A private PostgreSQL server on loopback, from Debian's packages."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+from tests.support.servers import free_ports, require
+
+PASSWORD = "hush7Kq2swordfish"
+
+
+class Postgres:
+    """Runs inside `with`. Its one role, `nbfilter`, logs in by SCRAM with PASSWORD."""
+
+    def __init__(self):
+        installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        self._programs = Path(require(str(installed[-1]) if installed else "initdb")).parent
+        # The server refuses to run as root, and its own account cannot enter pytest's folders.
+        self._account = "postgres" if os.getuid() == 0 else None
+        self._folder = Path(tempfile.mkdtemp(prefix="nbfilter-postgres-"))
+        (self.port,) = free_ports(1)
+
+    def __enter__(self):
+        if self._account:
+            shutil.chown(self._folder, self._account)
+        (self._folder / "password").write_text(PASSWORD)
+        (self._folder / "password").chmod(0o644)
+        self._run(
+            "initdb",
+            "--no-sync",
+            "--no-locale",
+            "-EUTF8",
+            "-Unbfilter",
+            "-Ascram-sha-256",
+            "--pwfile=password",
+        )
+        with (self._folder / "data/postgresql.conf").open("a") as settings:
+            settings.write(
+                f"listen_addresses = '127.0.0.1'\nport = {self.port}\nunix_socket_directories = ''\n"
+                "fsync = off\nshared_buffers = 32MB\n"
+            )
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        if not self._is_running():
+            self._run("pg_ctl", "start", "--wait", "--log=log")
+
+    def stop(self):
+        if self._is_running():
+            self._run("pg_ctl", "stop", "--wait", "--mode=fast")
+
+    def url(self, name):
+        return f"postgresql://nbfilter:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(6)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def _is_running(self):
+        return (self._folder / "data/postmaster.pid").exists()
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "-D", self._folder / "data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._account, stdout=subprocess.DEVNULL, check=True)
