@@ -48,9 +48,14 @@ def postgres():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def location(request, tmp_path):
-    """Where a new database is, in each kind of store."""
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def new_location(request, tmp_path_factory):
+    """Makes places for new databases. A test that uses it runs once on each kind of store."""
     if request.param == "sqlite":
-        return str(tmp_path / "db")
-    return request.getfixturevalue("postgres").new_database()
+        return lambda: str(tmp_path_factory.mktemp("store") / "model.db")
+    return request.getfixturevalue("postgres").new_database
+
+
+@pytest.fixture
+def location(new_location):
+    return new_location()

@@ -9,6 +9,7 @@ import click
 from nbfilter.cli.completion import any_path
 from nbfilter.cli.options import Invocation
 from nbfilter.cli.printing import complain
+from nbfilter.config.location import is_url
 from nbfilter.config.settings import Config
 from nbfilter.engine import care
 from nbfilter.engine.filter import Filter
@@ -21,6 +22,12 @@ from nbfilter.mailboxes.trees import folders_in
 @click.group("db")
 def command() -> None:
     """Look after the database."""
+
+
+def _file(name: str) -> str:
+    if is_url(name):
+        raise click.BadParameter("it is a path; to name a database, put --db URL before the command")
+    return name
 
 
 def _opened(invocation: Invocation) -> Filter:
@@ -55,16 +62,16 @@ def rebuild(invocation: Invocation) -> None:
 
 
 @command.command()
-@click.argument("file", type=Path, shell_complete=any_path)
+@click.argument("file", type=_file, shell_complete=any_path)
 @click.pass_obj
-def backup(invocation: Invocation, file: Path) -> None:
+def backup(invocation: Invocation, file: str) -> None:
     """Copy the database to a new SQLite file, while it is in use."""
     with _opened(invocation) as model:
-        care.backup(model, file)
+        care.backup(model, Path(file))
 
 
 @command.command()
-@click.argument("file", default="-", shell_complete=any_path)
+@click.argument("file", default="-", type=_file, shell_complete=any_path)
 @click.pass_obj
 def export(invocation: Invocation, file: str) -> None:
     """Write everything as JSON Lines, to a new file or to standard output."""
@@ -78,7 +85,7 @@ def export(invocation: Invocation, file: str) -> None:
 
 
 @command.command("import")
-@click.argument("file", default="-", shell_complete=any_path)
+@click.argument("file", default="-", type=_file, shell_complete=any_path)
 @click.pass_obj
 def import_(invocation: Invocation, file: str) -> None:
     """Fill a new database from an export, in a file or on standard input."""

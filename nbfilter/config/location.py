@@ -2,14 +2,28 @@
 
 import re
 
+_SERVER = r"(?:\[[\w:.%]+\]|[\w.%-]*)(?::\d+)?"
+# Narrower than RFC 3986, so that libpq cannot take a piece of a password for a host or a name, and quote it.
+_WELL_FORMED = (
+    r"(?P<scheme>\w+://)(?:(?P<user>[^:@/?=]*)(?P<password>:[^@/?]*)?@)?"
+    rf"(?P<place>{_SERVER}(?:,{_SERVER})*(?:/[^:@/?&=]*)?)(?:\?[^@]*)?"
+)
+
 
 def is_url(database: str) -> bool:
-    return "://" in database
+    """A mistyped URL counts too, or it would become a file with a password in its name."""
+    return bool(re.search(r"(?i)://|^\s*postgres(ql)?:|\bpassword\s*=", database))
+
+
+def is_well_formed(url: str) -> bool:
+    return bool(re.fullmatch(_WELL_FORMED, url))
 
 
 def without_password(database: str) -> str:
-    """Fit to print, even if the URL is malformed: all between the user's name and the last @ is hidden."""
+    """Fit to print. Parameters are left out, and so is all of a malformed URL."""
     if not is_url(database):
         return database
-    hidden = re.sub(r"(?is)(password=).*", r"\1***", database)
-    return re.sub(r"(?s)(://[^:/@]*):.*@", r"\1:***@", hidden)
+    if not (url := re.fullmatch(_WELL_FORMED, database)):
+        return "***"
+    login = "" if url["user"] is None else f"{url['user']}{':***' if url['password'] else ''}@"
+    return f"{url['scheme']}{login}{url['place']}"

@@ -1,6 +1,6 @@
 """Open the database that a path or URL names."""
 
-from nbfilter.config.location import is_url, without_password
+from nbfilter.config.location import is_url
 from nbfilter.errors import InputError, StoreError
 from nbfilter.store.database import Database
 from nbfilter.store.sqlite import SqliteDatabase
@@ -12,7 +12,7 @@ def open_database(location: str) -> Database:
     if not is_url(location):
         return SqliteDatabase(location)
     if not location.startswith(("postgresql://", "postgres://")):
-        raise StoreError(f"{without_password(location)}: a database is a path, or a postgresql:// URL")
+        raise StoreError("a database is a path, or a URL that starts with postgresql://")
     try:
         from nbfilter.store.postgres import PostgresDatabase
     except ImportError as error:

@@ -1,17 +1,17 @@
-"""The PostgreSQL database, which several machines share. Every failure is a StoreError with no password in it.
+"""The PostgreSQL database, which several machines share. Every failure is a StoreError with no password.
 
 Writers take turns under one advisory lock, so changes are numbered in the order in which they commit, and a
 follower that has seen one has seen all before it. A lost connection is made again at the next use.
 """
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from nbfilter.config.location import without_password
+from nbfilter.config.location import is_well_formed, without_password
 from nbfilter.errors import StoreError
 from nbfilter.store import schema
 from nbfilter.store.database import Row, Session
@@ -34,8 +34,22 @@ _DEFAULTS = {
     "keepalives_interval": 1,
 }
 # And the server notices a writer that has vanished, which would otherwise keep the lock for hours.
-_SESSION = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3; SET jit = off"
+_SESSION = (
+    "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3; "
+    "SET jit = off"
+)
 _BYTES_A_ROW = 200
+
+
+def _parsed(url: str) -> Mapping[str, object]:
+    # The library's own complaint would quote the URL.
+    with suppress(psycopg.Error, UnicodeError):
+        if is_well_formed(url):
+            return conninfo_to_dict(url)
+    raise StoreError(
+        "the database's URL is not valid; write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+        "and percent-encode any space or @ / ? & = % in the password"
+    )
 
 
 class _Connection:
@@ -59,7 +73,7 @@ class _Connection:
             except psycopg.OperationalError:
                 if not self._raw.closed:
                     raise
-        self._raw = psycopg.connect(psycopg.conninfo.make_conninfo(**self._parameters), autocommit=True)
+        self._raw = psycopg.connect(make_conninfo(**self._parameters), autocommit=True)
         self._raw.execute(_SESSION.encode())
         return self._raw.execute(sql.encode())
 
@@ -86,16 +100,7 @@ class PostgresDatabase:
 
     def __init__(self, url: str) -> None:
         self.location = without_password(url)
-        try:
-            given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):
-            # The library's own words would quote the URL.
-            raise StoreError(f"{self.location} is not a valid URL; percent-encode any @ / ? or %") from None
-        parameters = {name: str(value) for name, value in (_DEFAULTS | given).items()}
-        if "@" in parameters.get("host", "").lstrip("@") + parameters.get("port", "") + parameters.get(
-            "dbname", ""
-        ):
-            raise StoreError(f"{self.location} is not a valid URL; percent-encode any @ or / in the password")
+        parameters = {name: str(value) for name, value in {**_DEFAULTS, **_parsed(url)}.items()}
         self._reader, self._writer = _Connection(parameters), _Connection(parameters)
         try:
             self._prepare()
@@ -117,10 +122,9 @@ class PostgresDatabase:
         """The files shrink only when the server vacuums them, so it is the rows that are measured."""
         total = 0
         for table in schema.TABLES:
-            blobs = [
-                f"coalesce(octet_length({name}), 0)" for name, kind in table.columns.items() if kind is bytes
-            ]
-            row = " + ".join([str(_BYTES_A_ROW), *blobs])
+            varying = [name for name, kind in table.columns.items() if kind in (bytes, str)]
+            lengths = [f"coalesce(octet_length({name}), 0)" for name in varying]
+            row = " + ".join([str(_BYTES_A_ROW), *lengths])
             total += int(session.run(f"SELECT coalesce(sum({row}), 0) FROM {table.name}")[0][0])
         return total
 

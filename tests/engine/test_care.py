@@ -1,4 +1,5 @@
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,11 +16,12 @@ from nbfilter.tokens import tokeniser
 from tests.support.letters import TOPICS, answers, letter, train
 
 ANN = "ann@example.org"
+sqlite_only = pytest.mark.parametrize("new_location", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
-def model(tmp_path):
-    with Filter(tmp_path / "model.db") as opened:
+def model(location):
+    with Filter(location) as opened:
         train(opened, each=8)
         train(opened, ["receipts", "travel"], 5, ANN)
         opened.learn(letter("ham", 1), "spam", ANN)
@@ -31,12 +33,11 @@ def model(tmp_path):
         assert opened.verify() == []
 
 
-def test_a_backup_is_made_while_another_process_writes(model, tmp_path):
-    with Filter(model.database.location) as other, other.database.writing() as session:
+def test_a_backup_is_made_while_another_process_writes(model, location, tmp_path):
+    with Filter(location) as other, pytest.raises(InterruptedError), other.database.writing() as session:
         session.run("DELETE FROM entries")
         care.backup(model, tmp_path / "copy.db")
-        session.run("ROLLBACK")
-        session.run("BEGIN")
+        raise InterruptedError
     with Filter(tmp_path / "copy.db") as copy:
         assert (answers(copy, ANN), copy.verify()) == (answers(model, ANN), [])
     assert (tmp_path / "copy.db").stat().st_mode & 0o777 == 0o600
@@ -45,10 +46,10 @@ def test_a_backup_is_made_while_another_process_writes(model, tmp_path):
 
 
 @pytest.mark.parametrize("resave", [lambda line: line, lambda line: line.replace(b"\n", b"\r\n")])
-def test_an_export_round_trips_exactly(model, monkeypatch, resave):
+def test_an_export_round_trips_exactly(model, new_location, monkeypatch, resave):
     monkeypatch.setattr(transfer, "_PAGE", 4)
     lines = list(care.export_lines(model))
-    with Filter(":memory:") as copy:
+    with Filter(new_location()) as copy:
         care.import_lines(copy, map(resave, lines))
         assert list(care.export_lines(copy)) == lines
         assert answers(copy, ANN) == answers(model, ANN)
@@ -67,25 +68,31 @@ def test_an_export_round_trips_exactly(model, monkeypatch, resave):
         (lambda lines: [lines[0].replace(b":1", b":99"), *lines[1:]], "newer release"),
     ],
 )
-def test_a_bad_export_stores_nothing(model, spoil, cause):
-    with Filter(":memory:") as copy:
+def test_a_bad_export_stores_nothing(model, new_location, spoil, cause):
+    with Filter(new_location()) as copy:
         with pytest.raises(InputError, match=cause):
             care.import_lines(copy, spoil(list(care.export_lines(model))))
         assert copy.status().classes == {}
 
 
-def test_a_removed_user_leaves_nothing_in_the_files(model, tmp_path):
-    with Filter(model.database.location) as follower:
+def test_a_removed_user_leaves_nothing_in_the_files(model, location):
+    with Filter(location) as follower:
         assert "travel" in follower.classify(letter("ham"), ANN).posteriors
         assert care.remove_user(model, "Ann@Example.org") == 11
         assert answers(follower, ANN) == answers(follower) == answers(model)
-        held = b"".join(path.read_bytes() for path in tmp_path.iterdir() if not path.name.endswith("-shm"))
+        held = b"".join(care.export_lines(model))
+        if not model.database.is_remote:
+            held += b"".join(
+                path.read_bytes()
+                for path in Path(location).parent.iterdir()
+                if not path.name.endswith("-shm")
+            )
     assert [word for word in (ANN.encode(), b"travel", b"Private plans") if word in held] == []
 
 
-def test_the_budget_holds_and_spares_small_classes(tmp_path):
+def test_the_budget_holds_and_spares_small_classes(location):
     budget = 1_000_000
-    with Filter(tmp_path / "a.db", Config(storage=Storage(budget_bytes=budget))) as model:
+    with Filter(location, Config(storage=Storage(budget_bytes=budget))) as model:
         train(model, ["travel"], 8)
         for start in range(0, 2400, 100):
             model.teach(
@@ -96,11 +103,11 @@ def test_the_budget_holds_and_spares_small_classes(tmp_path):
         assert [model.label_of(letter("ham", n)) for n in (500, 2399)] == [None, "ham"]
         assert [model.classify(letter(topic, 9000)).label for topic in ("spam", "ham")] == ["spam", "ham"]
         assert model.verify() == []
-    assert (tmp_path / "a.db").stat().st_size <= budget
+    assert model.database.is_remote or Path(location).stat().st_size <= budget
 
 
-def test_other_records_never_crowd_out_the_training(tmp_path, caplog):
-    with Filter(tmp_path / "a.db", Config(storage=Storage(budget_bytes=1_000_000))) as model:
+def test_other_records_never_crowd_out_the_training(location, caplog):
+    with Filter(location, Config(storage=Storage(budget_bytes=1_000_000))) as model:
         seen = [Sighting("INBOX", f"{n:0200}", b"i", b"d", 0, 0, 0, 0.0) for n in range(3000)]
         Sightings(model.database, "/mail", ANN).save(seen, [])
         train(model, each=30)
@@ -108,16 +115,17 @@ def test_other_records_never_crowd_out_the_training(tmp_path, caplog):
     assert "past budget_bytes" in caplog.text
 
 
-def test_removal_says_so_if_a_reader_keeps_the_rows_on_disk(model, monkeypatch):
+@sqlite_only
+def test_removal_says_so_if_a_reader_keeps_the_rows_on_disk(model, location, monkeypatch):
     monkeypatch.setattr("nbfilter.store.sqlite._LOCK_SECONDS", 0.05)
-    with Filter(model.database.location) as other, other.database.reading() as session:
+    with Filter(location) as other, other.database.reading() as session:
         session.run("SELECT count(*) FROM entries")
         with pytest.raises(StoreError, match="run this again"):
             care.remove_user(model, ANN)
 
 
-def test_a_new_tokeniser_costs_no_training(tmp_path, monkeypatch):
-    with Filter(tmp_path / "a.db") as model:
+def test_a_new_tokeniser_costs_no_training(location, monkeypatch):
+    with Filter(location) as model:
         train(model, TOPICS, 10)
     old_features_of = reader.features_of
 
@@ -129,7 +137,7 @@ def test_a_new_tokeniser_costs_no_training(tmp_path, monkeypatch):
     monkeypatch.setattr(tokeniser, "CHANGED_IN", {Group.PAIR: 2})
     for module in (tokeniser, teaching):
         monkeypatch.setattr(module, "VERSION", 2)
-    with Filter(tmp_path / "a.db") as model:
+    with Filter(location) as model:
         model.learn(letter("ham", 50), "ham")
         assert care.outdated(model) == 40
         assert care.upgrade(model, (model.read(letter("spam", n)) for n in range(15))) == (10, 30, 1)

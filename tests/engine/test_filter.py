@@ -14,8 +14,8 @@ from tests.support.letters import TOPICS, answers, letter, train
 
 
 @pytest.fixture
-def model(tmp_path):
-    with Filter(tmp_path / "model.db") as opened:
+def model(location):
+    with Filter(location) as opened:
         yield opened
         assert opened.verify() == []
 
@@ -98,9 +98,9 @@ def test_a_folder_is_renamed_and_retired(model):
     assert "trips" not in model.classify(letter("travel", 99), "ann").posteriors
 
 
-def test_scoring_does_not_wait_for_a_writer(model):
+def test_scoring_does_not_wait_for_a_writer(model, location):
     train(model)
-    with Filter(model.database.location) as other, other.database.writing():
+    with Filter(location) as other, other.database.writing():
         waiting = threading.Thread(target=model.learn, args=(letter("ham", 50), "ham"))
         waiting.start()
         assert model.classify(letter("spam", 99)).label == "spam"
@@ -109,11 +109,11 @@ def test_scoring_does_not_wait_for_a_writer(model):
     assert model.label_of(letter("ham", 50)) == "ham"
 
 
-def test_verify_finds_counts_that_differ_from_the_ledger(tmp_path, monkeypatch):
+def test_verify_finds_counts_that_differ_from_the_ledger(location, monkeypatch):
     monkeypatch.setattr(replica, "_CHECKPOINT_CHANGES", 1)
-    with Filter(tmp_path / "model.db") as model:
+    with Filter(location) as model:
         train(model, each=3)
-    with Filter(tmp_path / "model.db") as model:
+    with Filter(location) as model:
         with model.database.writing() as session:
             session.run("UPDATE entries SET class_id = 0")
         assert "saved counts differ" in model.verify()[0]
@@ -131,8 +131,8 @@ STEPS = st.tuples(
 
 @settings(max_examples=12)
 @given(st.lists(STEPS, min_size=10, max_size=30))
-def test_every_process_agrees_after_any_lessons(tmp_path_factory, steps):
-    path = tmp_path_factory.mktemp("agree") / "model.db"
+def test_every_process_agrees_after_any_lessons(new_location, steps):
+    path = new_location()
     with pytest.MonkeyPatch.context() as patch, Filter(path) as a, Filter(path) as b, Filter(path) as idle:
         patch.setattr(replica, "_CHECKPOINT_CHANGES", 7)
         patch.setattr(replica, "_CHECKPOINT_SECONDS", 0)

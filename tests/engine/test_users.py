@@ -13,8 +13,8 @@ ANN, BOB = "ann@example.org", "bob@example.org"
 
 
 @pytest.fixture
-def model():
-    with Filter(":memory:") as opened:
+def model(location):
+    with Filter(location) as opened:
         yield opened
         assert opened.verify() == []
 
@@ -71,24 +71,24 @@ def test_a_few_messages_make_a_private_folder_that_takes_only_its_own(model, tra
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_classes_learned_with_no_user_are_offered_only_if_shared(shared):
-    with Filter(":memory:", Config(model=Model(shared_classes=shared))) as model:
+def test_classes_learned_with_no_user_are_offered_only_if_shared(location, shared):
+    with Filter(location, Config(model=Model(shared_classes=shared))) as model:
         train(model, TOPICS)
         assert labels(model, "travel", None) == {"travel"}
         assert labels(model, "travel", ANN) == {"travel" if shared else "ham"}
         assert model.classify_shared(letter("travel", 99)).label == ("travel" if shared else "ham")
 
 
-def test_a_folder_and_a_shared_class_of_one_name_are_one_class():
-    with Filter(":memory:", Config(model=Model(shared_classes=True))) as model:
+def test_a_folder_and_a_shared_class_of_one_name_are_one_class(location):
+    with Filter(location, Config(model=Model(shared_classes=True))) as model:
         train(model)
         for user in (None, ANN):
             model.teach(Lesson(letter("receipts", number), Folder("Receipts"), user) for number in range(10))
         assert labels(model, "receipts", ANN) == {"receipts"}
 
 
-def test_sorting_can_be_turned_off():
-    with Filter(":memory:", Config(folders=Folders(sort=False))) as model:
+def test_sorting_can_be_turned_off(location):
+    with Filter(location, Config(folders=Folders(sort=False))) as model:
         train(model, TOPICS, user=ANN)
         verdict = model.classify(letter("travel", 1), ANN)
     assert (verdict.label, set(verdict.posteriors)) == ("ham", {"ham", "spam"})

@@ -8,8 +8,8 @@ from nbfilter.store.history import KEPT_DAYS, KEPT_EVENTS, Event, Health, Histor
 
 
 @pytest.fixture
-def model(tmp_path):
-    with Filter(tmp_path / "db") as model:
+def model(location):
+    with Filter(location) as model:
         yield model
 
 
