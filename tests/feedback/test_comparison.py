@@ -50,8 +50,8 @@ class Account(Maildir):
 
 
 @pytest.fixture(params=["++", "fs"])
-def unseen(tmp_path, request):
-    with Filter(str(tmp_path / "model.db")) as model:
+def unseen(tmp_path, location, request):
+    with Filter(location) as model:
         yield Account(tmp_path / "mail", model, request.param)
         assert model.verify() == []
 
