@@ -12,16 +12,19 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import IO, Self
+from typing import IO, Self, cast
 
 from nbfilter.config.listen import Listen
+from nbfilter.config.location import is_url, without_password
 from nbfilter.config.settings import Config
 from nbfilter.daemon.child import EXIT_SECONDS, Child
 from nbfilter.daemon.children import Service, relaying, watching
 from nbfilter.daemon.notify import Notifier
+from nbfilter.daemon.outage import is_outage
+from nbfilter.daemon.patient import PatientFilter
 from nbfilter.endpoints.listeners import bind
 from nbfilter.engine.filter import Filter
-from nbfilter.errors import NBFilterError
+from nbfilter.errors import NBFilterError, StoreError
 from nbfilter.feedback.watcher import Watcher
 
 log = logging.getLogger(__name__)
@@ -131,10 +134,9 @@ class Supervisor:
                 if kept:
                     del spare[kept]
                 sockets.append(kept or undo.enter_context(bind(listen)))
-            # Made, migrated or refused once, before several processes open it together.
-            with Filter(config.database, config) as model:
-                location = model.status().location
-                Watcher(config, model)  # It checks its settings, while refusing them is still possible.
+            location = _prepared_database(config, may_be_down=not old)
+            # It checks its settings, while refusing them is still possible.
+            Watcher(config, cast(Filter, PatientFilter(config)))
             self._start([relaying] * _workers(config), config, sockets)
             undo.pop_all()
         for child in old:
@@ -203,6 +205,20 @@ class Supervisor:
             log.warning("the %s process %s is not answering", process.name, process.pid)
         if not silent and not self._missing():
             self._systemd.alive()
+
+
+def _prepared_database(config: Config, may_be_down: bool) -> str:
+    """Its location. It is made, migrated or refused once, before several processes open it together.
+
+    A reload during an outage is refused, since only the old workers have the model in memory.
+    """
+    try:
+        with Filter(config.database, config) as model:
+            return model.status().location
+    except StoreError as error:
+        if may_be_down and is_url(config.database) and is_outage(error, config.database):
+            return without_password(config.database)
+        raise
 
 
 def _workers(config: Config) -> int:

@@ -19,6 +19,7 @@ from nbfilter.store.packing import Packer
 log = logging.getLogger(__name__)
 
 _FOLLOW_SECONDS = 0.25
+_SILENT_SECONDS = 2.0
 
 # A checkpoint is written once opening would replay this many changes, but not more often than this.
 _CHECKPOINT_CHANGES = 300
@@ -43,7 +44,8 @@ class Replica:
         self._closing = threading.Event()
         # Kept even when an error has spoiled it, as the best there is while the database is away.
         self._last_memory: Memory | None = None
-        self._is_away = False
+        self._answered = threading.Event()
+        self.is_away = False
 
     def keep_up(self) -> None:
         self._follower = threading.Thread(target=self._keep_following, name="nbfilter-following", daemon=True)
@@ -54,12 +56,15 @@ class Replica:
 
         Hold `lock` while using them. While the database is away, a user who is not in memory has no model.
         """
-        memory = self._last_memory if self._is_away else self._memory
+        memory = self._last_memory if self.is_away else self._memory
         if memory and (self._follower or memory.head == self.database.peek(STATE_QUERY)[0]):
             personal = None if owner is None else memory.held(owner)
-            if personal or owner is None or self._is_away:
+            if personal or owner is None or self.is_away:
                 return memory, personal
         try:
+            # Queueing behind a look that hangs would hold the lock, and so stop everyone's scoring.
+            if self._follower and self._last_memory and not self._answered.wait(_SILENT_SECONDS):
+                raise StoreError(f"the database {self.database.location} does not answer")
             with self.following() as (ledger, memory):
                 return memory, None if owner is None else memory.personal(ledger, owner)
         except StoreError as error:
@@ -122,21 +127,23 @@ class Replica:
         while not self._closing.is_set():
             try:
                 # This look is made without the lock, so scoring never waits for a server that is silent.
+                self._answered.clear()
                 head, memory = self.database.peek(STATE_QUERY)[0], self._memory
+                self._answered.set()
                 if memory is None or memory.head != head:
                     with self.following():
                         pass
-                if self._is_away:
+                if self.is_away:
                     log.info("the database is back")
-                self._is_away = False
+                self.is_away = False
             except Exception as error:
                 self._note_absence(error)
             self._closing.wait(_FOLLOW_SECONDS)
 
     def _note_absence(self, error: Exception) -> None:
-        if not self._is_away:
+        if not self.is_away:
             log.error("%s (scoring goes on from memory)", error)
-        self._is_away = True
+        self.is_away = True
 
     def _follow(self, ledger: Ledger) -> Memory:
         memory, self._memory = self._memory, None

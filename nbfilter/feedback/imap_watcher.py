@@ -58,6 +58,10 @@ class ImapWatcher:
 
     def _run(self) -> None:
         while not self._stopping.is_set():
+            if self._model.replica.is_away:
+                # Trying would only lengthen the back-off, and log in for nothing.
+                self._stopping.wait(FIRST_RETRY_SECONDS)
+                continue
             try:
                 self._attend()
             except Exception as error:

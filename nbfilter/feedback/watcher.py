@@ -93,6 +93,11 @@ class Watcher:
         self._trees.close()
 
     def _turn(self) -> None:
+        if self._model.replica.is_away:
+            # The events are kept meanwhile, and no mailbox sits out a back-off once the database is back.
+            self._rescan([box for box in self._mailboxes.values() if box.failures])
+            self._stopping.wait(SEARCH_SECONDS)
+            return
         if time.monotonic() >= self._search_at:
             self._search()
         self._wake.clear()
