@@ -14,7 +14,7 @@ from nbfilter.model.copies import MOST_CORRECTIONS
 from nbfilter.model.folders import FolderModel
 from nbfilter.model.personal import Corrections, Personal
 from nbfilter.model.spam import Placed, PrivateSpam, SharedSpam, place
-from nbfilter.store.ledger import Ledger
+from nbfilter.store.ledger import Ledger, State
 
 # Past this many changes, reading the checkpoint is quicker than replaying them.
 _LONGEST_REPLAY = 2000
@@ -34,13 +34,16 @@ class Memory:
         self.spam: SharedSpam
         self.common: Corrections
         self.head: int
+        self._landmark: tuple[int, float]
         self._restart(ledger)
 
     def follow(self, ledger: Ledger) -> None:
         state = ledger.state()
         if state.head == self.head:
             return
-        if self.head < max(state.horizon, state.checkpoint - _LONGEST_REPLAY) or self.head > state.head:
+        if self.head < max(state.horizon, state.checkpoint - _LONGEST_REPLAY) or self._was_rewound(
+            ledger, state
+        ):
             self._restart(ledger)
             return
         for owner in ledger.owners_with_changed_classes(self.head):
@@ -49,6 +52,10 @@ class Memory:
             self.apply(ledger, entry, added)
         self.head = state.head
         self.settle(ledger)
+
+    def _was_rewound(self, ledger: Ledger, state: State) -> bool:
+        """After a restore, the database gives other changes the numbers of those that it lost."""
+        return self.head > state.head or ledger.landmark(self._landmark[0]) != self._landmark
 
     def settle(self, ledger: Ledger) -> None:
         """After a run of changes, so that every process holds the same corrections."""
@@ -74,6 +81,8 @@ class Memory:
         self.apply(ledger, entry, added=False)
 
     def apply_corrections_and_folders(self, entry: Entry, added: bool) -> None:
+        if added:
+            self._landmark = (entry.id, entry.learned_at)
         if entry.owner == NOBODY:
             self.common.apply(entry, added)
         for owner in self._readers_of(entry.owner):
@@ -128,6 +137,7 @@ class Memory:
         for entry, added in ledger.changes(restored):
             self._apply_shared(ledger, entry, added)
         self.common = _corrections(ledger, NOBODY)
+        self._landmark = ledger.landmark(state.head)
         self.head = state.head
 
     def _load(self, ledger: Ledger, owner: str) -> Personal:

@@ -53,6 +53,13 @@ class Ledger:
         )
         return self._entry(rows[0]) if rows else None
 
+    def landmark(self, change: int) -> tuple[int, float]:
+        """The number and time of the last entry added up to that change."""
+        rows = self.session.run(
+            "SELECT id, learned_at FROM entries WHERE id <= ? ORDER BY id DESC LIMIT 1", (change,)
+        )
+        return (rows[0][0], rows[0][1]) if rows else (0, 0.0)
+
     def label_before(self, entry: Entry, moment: float) -> tuple[int, bool] | None:
         """The class and hint flag that the message had at that time, if it has had a label ever since."""
         rows = self.session.run(

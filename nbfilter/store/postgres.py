@@ -18,10 +18,12 @@ from nbfilter.store.database import Row, Session
 
 _TYPES = {int: "BIGINT", float: "DOUBLE PRECISION", str: 'TEXT COLLATE "C"', bytes: "BYTEA"}
 _MARKER = "nbfilter_format"
-_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL lock_timeout = '2s'"
 # Each statement then sees what the writer before it committed, whatever the server's default.
 _WRITING = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'; "
+    # A node that is paused must not keep the others from learning.
+    "SET LOCAL idle_in_transaction_session_timeout = '25s'; "
     f"SELECT pg_advisory_xact_lock({int.from_bytes(b'nbfl')}, hashtext(current_schema()))"
 )
 # A server that has vanished is noticed within seconds. The URL may set any of these otherwise.

@@ -99,3 +99,16 @@ def test_notes_are_private_replaceable_and_bounded(location, monkeypatch):
             book.save()
         assert [book.get(key) for key in "abc"] == [None, "100% 'é'?", "3"]
         assert notes.Notebook(model.database, "bob", "pins").get("b") is None
+
+
+def test_a_follower_notices_a_database_that_was_rewound(location):
+    with Filter(location) as follower:
+        follower.learn(letter("ham", 0), "ham")
+        follower.learn(letter("spam", 0), "spam")
+        with follower.database.writing() as session:
+            session.run("DELETE FROM entries WHERE id = 3")
+            session.run("UPDATE state SET head = 2")
+        with Filter(location) as other:
+            for number in (1, 2):
+                other.learn(letter("spam", number), "spam")
+            assert follower.classify(letter("spam", 9)) == other.classify(letter("spam", 9))
