@@ -99,7 +99,7 @@ class Replica:
             with self.database.writing() as session:
                 locked = self.lock.acquire()
                 ledger = Ledger(session, self._packer)
-                memory = self._memory = anew(ledger) if anew else self._follow(ledger)
+                memory = self._memory = self._last_memory = anew(ledger) if anew else self._follow(ledger)
                 yield ledger, memory
                 self._record(ledger, memory, last, erase or anew is not None)
                 self._keep_to_budget(ledger, memory)
@@ -171,6 +171,8 @@ class Replica:
 
     def _keep_to_budget(self, ledger: Ledger, memory: Memory) -> None:
         budget = self._config.storage.budget_bytes
+        # A server has to scan its tables for their size.
+        least = _CHECKPOINT_CHANGES if self.database.is_remote else 1
         while memory.head >= self._next_sizing:
             self.database.shrink(ledger.session)
             size = self.database.size(ledger.session)
@@ -180,4 +182,4 @@ class Replica:
                 log.warning("the database is past budget_bytes, but no more training can be spared; raise it")
                 self._next_sizing = memory.head + _CHECKPOINT_CHANGES
             else:
-                self._next_sizing = memory.head + max(1, (budget - size) // _LARGE_LESSON_BYTES)
+                self._next_sizing = memory.head + max(least, (budget - size) // _LARGE_LESSON_BYTES)
