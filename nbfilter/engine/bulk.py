@@ -31,26 +31,29 @@ class Failure(NamedTuple):
 
 T = TypeVar("T")
 Note = TypeVar("Note")
-Job = Callable[[], AbstractContextManager[Callable[[bytes], T]]]
+Work = Callable[[list[bytes]], list[T]]
+Job = Callable[[], AbstractContextManager[Work[T]]]
 Chunk = list[tuple[Source, Note]]
 Results = Generator[tuple[Note, T | Failure], None, None]
 
 # A worker's share at one time. It takes longer than a fork does, so two of them are worth the forks.
 CHUNK = 250
 _CHUNK_BYTES = 16 * 1024 * 1024
+# This much mail goes through each stage together, which keeps that stage in the processor's caches.
+_STAGE_BYTES = 200_000
 
 
 def read_all(config: Config, messages: Iterable[tuple[Source, Note]]) -> Results[Note, Reading]:
-    return _in_order(lambda: nullcontext(Reader(config).read), messages, config.processes())
+    return _in_order(lambda: nullcontext(Reader(config).read_many), messages, config.processes())
 
 
 def classify_all(
     config: Config, messages: Iterable[tuple[Source, Note]], user: str | None
 ) -> Results[Note, Verdict]:
     @contextmanager
-    def job() -> Iterator[Callable[[bytes], Verdict]]:
+    def job() -> Iterator[Work[Verdict]]:
         with Filter(config.database, config) as model:
-            yield partial(model.classify, user=user)
+            yield partial(model.classify_many, user=user)
 
     return _in_order(job, messages, config.processes())
 
@@ -62,8 +65,8 @@ def _in_order(job: Job[T], messages: Iterable[tuple[Source, Note]], cores: int) 
         yield from _in_parallel(job, first, chunks)
     elif first:
         with job() as work:
-            for source, note in chain(*first, chain.from_iterable(chunks)):
-                yield note, _attempt(work, source)
+            for chunk in chain(first, chunks):
+                yield from zip((note for _, note in chunk), _attempt(work, _sources(chunk)), strict=True)
 
 
 def _chunks(messages: Iterable[tuple[Source, Note]]) -> Iterator[Chunk[Note]]:
@@ -79,14 +82,26 @@ def _chunks(messages: Iterable[tuple[Source, Note]]) -> Iterator[Chunk[Note]]:
         yield chunk
 
 
-def _attempt(work: Callable[[bytes], T], source: Source) -> T | Failure:
+def _attempt(work: Work[T], sources: list[Source]) -> list[T | Failure]:
+    results: list[T | Failure] = []
+    loaded: list[bytes | Failure] = []
+    held = 0
+    for number, source in enumerate(sources, 1):
+        loaded.append(raw := _load(source))
+        held += len(raw)
+        if held >= _STAGE_BYTES or number == len(sources):
+            done = iter(work([raw for raw in loaded if isinstance(raw, bytes)]))
+            results += [next(done) if isinstance(raw, bytes) else raw for raw in loaded]
+            loaded, held = [], 0
+    return results
+
+
+def _load(source: Source) -> bytes | Failure:
     try:
         raw = source.read()
     except InputError as error:
         return Failure(str(error))
-    if not raw or raw.isspace():
-        return Failure(f"{source.name}: the message is empty")
-    return work(raw)
+    return raw if raw and not raw.isspace() else Failure(f"{source.name}: the message is empty")
 
 
 def _in_parallel(job: Job[T], first: list[Chunk[Note]], rest: Iterator[Chunk[Note]]) -> Results[Note, T]:
@@ -132,7 +147,7 @@ def _work(job: Job[T], sources: list[Source], pipe: "Connection", inherited: Seq
         try:
             with job() as work:
                 while True:
-                    pipe.send([_attempt(work, source) for source in sources])
+                    pipe.send(_attempt(work, sources))
                     sources = pipe.recv()
         except NBFilterError as error:
             pipe.send(error)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
@@ -84,6 +84,10 @@ class Filter:
     def classify(self, message: bytes | Reading, user: str | None = None) -> Verdict:
         """It sees everything that any process learned before the call."""
         return self._classify(message, self._owner(user))
+
+    def classify_many(self, raws: Sequence[bytes], user: str | None = None) -> list[Verdict]:
+        """Quicker than one by one, for some tens of messages at a time."""
+        return self._verdicts(self._reader.skim_many(raws), self._owner(user))
 
     def classify_shared(self, message: bytes | Reading) -> Verdict:
         """For one copy that several people will read: no private folder's name can appear in it."""
@@ -214,15 +218,21 @@ class Filter:
 
     def _classify(self, message: bytes | Reading, owner: str | None) -> Verdict:
         reading = message if isinstance(message, Reading) else self._reader.skim(message)
+        return self._verdicts([reading], owner)[0]
+
+    def _verdicts(self, readings: list[Reading], owner: str | None) -> list[Verdict]:
         if plugins := self._plugins:
-            reading = plugins.personalised(reading, owner, self.database)
+            readings = [plugins.personalised(reading, owner, self.database) for reading in readings]
         with self.replica.lock:
             memory, personal = self.replica.current(owner)
-            verdict = judge(memory, personal, reading, self.config.model).verdict
+            verdicts = [judge(memory, personal, reading, self.config.model).verdict for reading in readings]
             if not plugins:
-                return verdict
-            choices = plugins.choices(verdict, personal)
-        return plugins.concluded(reading.header, verdict, owner, choices)
+                return verdicts
+            choices = [plugins.choices(verdict, personal) for verdict in verdicts]
+        return [
+            plugins.concluded(reading.header, verdict, owner, allowed)
+            for reading, verdict, allowed in zip(readings, verdicts, choices, strict=True)
+        ]
 
     @contextmanager
     def _teacher(self) -> Iterator[Teacher]:

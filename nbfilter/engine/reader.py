@@ -1,5 +1,6 @@
 """From a message's bytes to what the model needs of it. It uses no database, so any process can do it."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from nbfilter.config.settings import Config
@@ -37,12 +38,26 @@ class Reader:
             tokens.terms.extend(self.plugins.runs(bytes(raw)))
         return tokens
 
-    def skim(self, raw: bytes) -> Reading:
+    def skim_many(self, raws: Sequence[bytes]) -> list[Reading]:
         """Enough to classify by: the identity, which takes a pass over every attachment, is left empty."""
-        tokens = self.tokens(raw)
-        header = self.plugins.header(bytes(raw)) if self.plugins else b""
-        return Reading(b"", features_of(tokens), tokens.sent_at, header)
+        return [
+            Reading(
+                b"",
+                features_of(tokens),
+                tokens.sent_at,
+                self.plugins.header(bytes(raw)) if self.plugins else b"",
+            )
+            for raw, tokens in zip(raws, [self.tokens(raw) for raw in raws], strict=True)
+        ]
+
+    def read_many(self, raws: Sequence[bytes]) -> list[Reading]:
+        skimmed = self.skim_many(raws)
+        return [
+            Reading(identity(bytes(raw)), *reading[1:]) for raw, reading in zip(raws, skimmed, strict=True)
+        ]
+
+    def skim(self, raw: bytes) -> Reading:
+        return self.skim_many([raw])[0]
 
     def read(self, raw: bytes) -> Reading:
-        _, features, sent_at, header = self.skim(raw)
-        return Reading(identity(bytes(raw)), features, sent_at, header)
+        return self.read_many([raw])[0]

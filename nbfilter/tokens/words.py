@@ -1,12 +1,14 @@
 """Text in any script to words that do not depend on letter case, width or disguise. Never raises."""
 
 import re
+import string
 import unicodedata
 from functools import lru_cache
 
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789$'"
 TO_WORDS = bytes(c if c in _KEPT or c > 127 else 32 for c in bytes(range(256)).lower())
-_FOREIGN_WORD = re.compile(r"(?<![0-9A-Za-z])[0-9A-Za-z]*+[^\x00-\x7f][0-9A-Za-z\x80-\U0010ffff]*+")
+_FROM_FOREIGN_LETTER = re.compile(r"([^\x00-\x7f][0-9A-Za-z\x80-\U0010ffff]*+)")
+_ALPHANUMERIC = string.ascii_letters + string.digits
 # Thai, Lao, Myanmar, Khmer, kana, Han, Hangul, and bytes of an undeclared charset.
 _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+"
@@ -22,17 +24,20 @@ _LOOK_ALIKES = str.maketrans(
 def fold(text: str) -> bytes:
     """The text in lower-case UTF-8, with disguises undone and unspaced scripts cut into pairs."""
     if not text.isascii():
-        text = _FOREIGN_WORD.sub(_fold_match, text)
+        pieces = _FROM_FOREIGN_LETTER.split(text)
+        for at in range(1, len(pieces), 2):
+            before = pieces[at - 1].rstrip(_ALPHANUMERIC)
+            word = pieces[at - 1][len(before) :] + pieces[at]
+            pieces[at - 1], pieces[at] = (
+                before,
+                (_fold_word if len(word) < 40 else _fold_word.__wrapped__)(word),
+            )
+        text = "".join(pieces)
     return text.encode("utf-8", "surrogatepass").lower()
 
 
 def words(folded: bytes) -> list[bytes]:
     return folded.translate(TO_WORDS).split()
-
-
-def _fold_match(match: re.Match[str]) -> str:
-    word = match[0]
-    return _fold_word(word) if len(word) < 40 else _fold_word.__wrapped__(word)
 
 
 @lru_cache(maxsize=1 << 15)
