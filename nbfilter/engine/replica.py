@@ -171,8 +171,6 @@ class Replica:
 
     def _keep_to_budget(self, ledger: Ledger, memory: Memory) -> None:
         budget = self._config.storage.budget_bytes
-        # A server has to scan its tables for their size.
-        least = _CHECKPOINT_CHANGES if self.database.is_remote else 1
         while memory.head >= self._next_sizing:
             self.database.shrink(ledger.session)
             size = self.database.size(ledger.session)
@@ -182,4 +180,4 @@ class Replica:
                 log.warning("the database is past budget_bytes, but no more training can be spared; raise it")
                 self._next_sizing = memory.head + _CHECKPOINT_CHANGES
             else:
-                self._next_sizing = memory.head + max(least, (budget - size) // _LARGE_LESSON_BYTES)
+                self._next_sizing = memory.head + max(1, (budget - size) // _LARGE_LESSON_BYTES)
