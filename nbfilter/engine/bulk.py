@@ -5,6 +5,7 @@ cannot be read gives a Failure; any other NBFilterError ends the run. Workers ar
 result, so the caller must not have a Filter open until then.
 """
 
+import gc
 import signal
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -107,6 +108,10 @@ def _load(source: Source) -> bytes | Failure:
 def _in_parallel(job: Job[T], first: list[Chunk[Note]], rest: Iterator[Chunk[Note]]) -> Results[Note, T]:
     """A worker has one chunk at a time, so the two ends of its pipe are never both writing."""
     import multiprocessing
+
+    # Nothing made from here on holds a cycle, so the collector would only walk the same objects again.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
     context = multiprocessing.get_context("fork")
     busy: deque[tuple[Connection, Chunk[Note]]] = deque()

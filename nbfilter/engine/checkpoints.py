@@ -8,7 +8,7 @@ import numpy as np
 
 from nbfilter.errors import StoreError
 from nbfilter.model.spam import SharedSpam, place
-from nbfilter.model.tables import SLOTS
+from nbfilter.model.tables import SLOTS, USED_COLUMNS
 from nbfilter.store.ledger import Ledger
 from nbfilter.store.packing import Packer
 
@@ -31,7 +31,7 @@ def chunks_of(model: SharedSpam, packer: Packer) -> Iterator[bytes]:
     """The totals, then the table: for each run of slots, a bitmap of the cells in use and their values."""
     yield msgspec.msgpack.encode(totals_of(model))
     for start in range(0, SLOTS, _CHUNK_SLOTS):
-        cells = model.table.cells[start : start + _CHUNK_SLOTS].reshape(-1)
+        cells = model.table.cells[start : start + _CHUNK_SLOTS, :USED_COLUMNS].reshape(-1)
         used = cells != 0
         values = cells.compress(used)
         yield packer.pack(np.packbits(used).view("<u4"))
@@ -63,7 +63,7 @@ def restore(ledger: Ledger) -> tuple[SharedSpam, int]:
             used = np.flatnonzero(np.unpackbits(ledger.packer.unpack(bitmap).view(np.uint8)).view(np.bool_))
             folded = ledger.packer.unpack(packed)
             cells = model.table.cells[start : start + _CHUNK_SLOTS].reshape(-1)
-            cells[used] = (folded >> 1).view(np.int32) ^ -(folded & 1).view(np.int32)
+            cells[used + used // USED_COLUMNS] = (folded >> 1).view(np.int32) ^ -(folded & 1).view(np.int32)
     except (msgspec.DecodeError, ValueError, TypeError, StoreError) as error:
         raise StoreError("the database's saved counts are damaged; run `nbfilter db rebuild`") from error
     model.own_features, model.members, model.supports = totals.features, totals.members, totals.supports

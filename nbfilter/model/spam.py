@@ -18,7 +18,7 @@ from nbfilter.entry import SPAM_ID, Entry, Moves
 from nbfilter.features import Features, group_edges
 from nbfilter.model.mixture import Mixture
 from nbfilter.model.plain import Counts, Profile
-from nbfilter.model.tables import SLOTS, WEIGHT_COLUMN, DenseTable, SparseTable
+from nbfilter.model.tables import SLOTS, USED_COLUMNS, WEIGHT_COLUMN, DenseTable, SparseTable
 from nbfilter.model.weighting import Floats, by_group, unit_length
 
 # With fewer messages than this of spam, or of the rest, nothing is called spam.
@@ -172,7 +172,7 @@ class SpamModel:
         return None
 
     def _parts(self, placed: Placed, counted_as: bool | None) -> tuple[Singles, Singles, Singles]:
-        found = self._table.rows(placed.slots).T.astype(np.float32, order="C")
+        found = self._table.rows(placed.slots).T[:USED_COLUMNS].astype(np.float32, order="C")
         counts = found[:WEIGHT_COLUMN]
         if counted_as is not None:
             counts[int(counted_as)] -= 1

@@ -4,8 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 SLOTS = 1 << 21
-COLUMNS = 3
 WEIGHT_COLUMN = 2
+USED_COLUMNS = 3
+# The fourth is padding: numpy gathers rows of 16 bytes more than twice as fast as rows of 12.
+COLUMNS = 4
 
 Slots = NDArray[np.intp]
 Cells = NDArray[np.int32]

@@ -18,6 +18,7 @@ CHANGED_IN: dict[Group, int] = {}
 
 _OPENING_BYTES = 1500
 _MOST_LINKS = 200
+_SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
 _LINK = re.compile(rb"://([^\s<>\"')\]]{1,200})")
 
 
@@ -50,5 +51,11 @@ def tokenise(raw: bytes, limits: ReadingLimits) -> Tokens:
             (Group.MARK, b"attachment", media_type + b" ." + one_term(folded.rpartition(b".")[2][:10]))
         )
         terms.append((Group.MARK, b"attachment bytes", sample[:8] + b" " + sample))
-    opening = b" ".join(body[: 2 * _OPENING_BYTES].split())[:_OPENING_BYTES]
+    opening = _squeezed(body[: 2 * _OPENING_BYTES])[:_OPENING_BYTES]
     return Tokens(prose, terms, opening, sent_at(content.fields))
+
+
+def _squeezed(text: bytes) -> bytes:
+    """With one space between words. Splitting at double spaces makes far fewer pieces than at each."""
+    pieces = text.translate(_SPACES).split(b"  ")
+    return b" ".join(filter(None, map(bytes.strip, pieces)))
