@@ -25,7 +25,8 @@ def play(
 ) -> list[Result]:
     """Classify each message, then learn its true class, or else its label in `taught`.
 
-    With `frozen_at`, that many are only learned, and the rest only classified.
+    With `frozen_at`, that many are only learned, and the rest only classified. `evaluate`'s replay takes
+    only nbfilter, so this loop is what gives the peers and nbfilter the same treatment.
     """
     with fresh(make) as learner:
         if frozen_at is not None:

@@ -25,8 +25,7 @@ from nbfilter.evaluation.page import page
 from nbfilter.evaluation.report import check_length, report
 from nbfilter.evaluation.stream import Protocol, replay
 from nbfilter.feedback.listings import interleaved
-from nbfilter.feedback.training import date_of, plan
-from nbfilter.message.tagging import header_end
+from nbfilter.feedback.training import arrived_at, plan
 
 _COUNT = click.IntRange(min=0)
 _WEEK = 200
@@ -120,5 +119,4 @@ def _stream(names: Sequence[str], folders: Folders) -> list[Labelled]:
 
 
 def _arrival(labelled: Labelled) -> int:
-    raw = labelled[0].read()
-    return date_of(raw[: header_end(raw)])
+    return arrived_at(labelled[0].read())

@@ -23,7 +23,7 @@ def pipe(config_file: str | None, database: str | None, user: str | None) -> Non
     try:
         with open(0, "rb", closefd=False) as source:
             raw = source.read()
-        tagged = _tagged(config_file, database, raw, user)
+        tagged = with_verdict(config_file, database, raw, user)
         with open(1, "wb", closefd=False) as sink:
             sink.write(tagged)
     except (Exception, KeyboardInterrupt) as error:
@@ -35,7 +35,7 @@ def defer(problem: str) -> NoReturn:
     sys.exit(os.EX_TEMPFAIL)
 
 
-def _tagged(config_file: str | None, database: str | None, raw: bytes, user: str | None) -> bytes:
+def with_verdict(config_file: str | None, database: str | None, raw: bytes, user: str | None) -> bytes:
     """By the daemon or else from the database, with one deadline for both."""
     started, refusals = time.monotonic(), []
     if daemon := daemon_contact(config_file, database):

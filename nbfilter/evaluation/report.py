@@ -12,7 +12,8 @@ from nbfilter.errors import InputError
 from nbfilter.evaluation import metrics
 from nbfilter.evaluation.metrics import Bin, Rate
 from nbfilter.evaluation.stream import Answer, Protocol
-from nbfilter.message.fields import field_text, header_end, split_fields
+from nbfilter.message.fields import field_text, split_fields
+from nbfilter.message.tagging import header_end
 from nbfilter.verdict import HAM, RESERVED, SPAM, UNSURE
 
 Point = tuple[float, float]
@@ -121,7 +122,7 @@ def _misfiled(answers: Sequence[Answer]) -> list[Misfiled]:
 def _subject(answer: Answer) -> str:
     with suppress(InputError):  # Mail in a live mailbox may have moved since it was classified.
         raw = answer.source.read()
-        fields, _ = split_fields(raw[: header_end(raw, 0, len(raw))[0]])
+        fields, _ = split_fields(raw[: header_end(raw)])
         return " ".join(field_text(dict(fields).get(b"subject", b"")).split())[:_LONGEST_SUBJECT]
     return ""
 

@@ -57,12 +57,14 @@ def _candidates(name: str, role: Role, path: Path, mail: Iterator[Source]) -> li
         marks = flags.of(source.path) if flags else marks_in_header(head)
         keeps_marks |= marks is not None
         if raw and rules.first_look(name, role, rules.Tag.of(head), Mark.SEEN if marks is None else marks):
-            found.append(_Candidate(source, role, identity(raw), date_of(head), marks))
+            found.append(_Candidate(source, role, identity(raw), arrived_at(head), marks))
     # Where any mail carries marks, mail without them is unread. An export has none, and all of it counts.
     return [c for c in found if c.marks is not None or not (keeps_marks and name == INBOX)]
 
 
-def date_of(head: bytes) -> int:
+def arrived_at(raw: bytes) -> int:
+    """When a message reached the mailbox, in seconds since 1970, or 0 if its header does not tell."""
+    head = raw[: header_end(raw)]
     for pattern in _DATED:
         field = re.search(pattern, head)
         with suppress(ValueError, OverflowError):

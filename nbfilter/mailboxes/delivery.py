@@ -12,7 +12,7 @@ from pathlib import Path
 from nbfilter.config.folders import Folders
 from nbfilter.errors import InputError
 from nbfilter.mailboxes import maildir
-from nbfilter.mailboxes.roles import Roles
+from nbfilter.mailboxes.roles import spam_folder
 from nbfilter.verdict import SPAM, Verdict
 
 _PARTS = ("tmp", "new", "cur")
@@ -29,10 +29,10 @@ def deliver(root: Path, data: bytes, verdict: Verdict, folders: Folders, create:
             raise InputError(f"{root} is not a Maildir")
         _make_folder(root)
         _make_folder(root / ".Trash")
-        _spam_folder(root, folders)
+        _place_for_spam(root, folders)
     folder = root
     if verdict.label == SPAM:
-        folder = _spam_folder(root, folders)
+        folder = _place_for_spam(root, folders)
     elif verdict.folder is not None:
         folder = Path(maildir.folders(root).get(verdict.folder, root))
     content = data.replace(b"\r\n", b"\n")
@@ -44,15 +44,11 @@ def deliver(root: Path, data: bytes, verdict: Verdict, folders: Folders, create:
         return _write(folder, content)
 
 
-def _spam_folder(root: Path, folders: Folders) -> Path:
-    """The outermost spam folder, made if there is none. With none in the settings, INBOX."""
-    roles = Roles(folders)
-    existing = {name: path for name, path in maildir.folders(root).items() if roles.of(name) == SPAM}
-    for wanted in folders.spam:
-        if wanted in existing:
-            return Path(existing[wanted])
-    if existing:
-        return Path(existing[min(existing, key=len)])
+def _place_for_spam(root: Path, folders: Folders) -> Path:
+    """The spam folder, made if there is none. With none in the settings, INBOX."""
+    existing = maildir.folders(root)
+    if (name := spam_folder(existing, folders)) is not None:
+        return Path(existing[name])
     if not folders.spam:
         return root
     folder = root / maildir.directory_name(folders.spam[0])

@@ -11,7 +11,7 @@ import shlex
 from nbfilter.config.folders import Folders
 from nbfilter.errors import InputError
 from nbfilter.mailboxes import maildir
-from nbfilter.mailboxes.roles import Roles
+from nbfilter.mailboxes.roles import spam_folder
 from nbfilter.message.tagging import CLASS, FOLDER, stamped
 from nbfilter.verdict import RESERVED, SPAM
 
@@ -53,7 +53,7 @@ def destination(root: str, raw: bytes, folders: Folders) -> str | None:
     label, folder = stamped(raw)
     existing = maildir.folders(os.path.abspath(root))
     if label == SPAM:
-        roles = Roles(folders)
-        outermost = sorted((name for name in existing if roles.of(name) == SPAM), key=len)
-        return next((existing[name] for name in (*folders.spam, *outermost) if name in existing), None)
-    return None if folder is None or label in RESERVED else existing.get(folder)
+        folder = spam_folder(existing, folders)
+    elif label in RESERVED:
+        return None
+    return None if folder is None else existing.get(folder)

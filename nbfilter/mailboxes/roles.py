@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from nbfilter.config.folders import Folders
 from nbfilter.lessons import Folder
@@ -54,6 +55,13 @@ class Roles:
             if parts[:depth] in self._roles:
                 return self._roles[parts[:depth]]
         return Folder(name) if self._sort else HAM
+
+
+def spam_folder(existing: Iterable[str], folders: Folders) -> str | None:
+    """Where spam is filed: the first that the settings name, or else the outermost with that role."""
+    roles = Roles(folders)
+    names = [name for name in existing if roles.of(name) == SPAM]
+    return next((name for name in folders.spam if name in names), min(names, key=len, default=None))
 
 
 def is_sent(name: str) -> bool:

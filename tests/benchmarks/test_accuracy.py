@@ -11,7 +11,11 @@ from benchmarks.accuracy.disguises import close_copy, disguises, text_of
 from benchmarks.learners import Answer, NBFilter
 from benchmarks.peers import Bogofilter, Crm114, Ifile
 from benchmarks.streams import Message
+from nbfilter.config.settings import Config
+from nbfilter.engine.reader import Reader
 from nbfilter.errors import InputError
+from nbfilter.evaluation.stream import Protocol, replay
+from nbfilter.mailboxes.sources import Source
 from nbfilter.message.identity import identity
 from tests.support.letters import letter
 
@@ -50,6 +54,15 @@ def test_an_absent_peer_is_named(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match="cannot run bogofilter"):
         runs.play(Bogofilter, mail(each=1))
+
+
+@pytest.mark.parametrize("mistakes_only", [False, True])
+def test_a_run_gives_the_answers_that_evaluate_gives(mistakes_only):
+    config, messages = Config(), mail(each=15)
+    readings = [((Source("-", "-"), label), Reader(config).read(raw)) for label, raw in messages]
+    [replayed] = replay(readings, [config], Protocol(mistakes_only))
+    played = [result.answer for result in runs.play(NBFilter, messages, mistakes_only=mistakes_only)]
+    assert played == [(a.label, a.likeliest, a.spam, a.confidence) for a in replayed]
 
 
 def test_a_frozen_run_learns_nothing_that_it_measures():

@@ -2,7 +2,7 @@ import pytest
 
 from nbfilter import Filter
 from nbfilter.lessons import Lesson
-from tests.support.samples import sample
+from tests.support.letters import crlf_letter
 
 
 @pytest.fixture
@@ -10,5 +10,5 @@ def database(tmp_path):
     """A model that knows spam from ham."""
     path = str(tmp_path / "model.db")
     with Filter(path) as model:
-        model.teach([Lesson(sample(kind, n), kind) for n in range(40) for kind in ("spam", "ham")])
+        model.teach([Lesson(crlf_letter(kind, n), kind) for n in range(40) for kind in ("spam", "ham")])
     return path

@@ -10,7 +10,7 @@ import pytest
 
 from nbfilter.engine.bulk import CHUNK
 from tests.support.daemon import EXECUTABLE, complaint, nbfilter
-from tests.support.samples import sample, write_samples
+from tests.support.letters import crlf_letter, write_letters
 
 
 def output(*arguments, **options):
@@ -25,11 +25,14 @@ def classes(database):
 
 def test_learn_relabel_and_forget_report_their_counts(tmp_path):
     db = ("--db", tmp_path / "model.db")
-    folder = write_samples(tmp_path / "mail", "spam", 3)
-    assert output(*db, "learn", "ham", stdin=sample("spam", 0)) == "1 learned, 0 relabelled, 0 unchanged\n"
+    folder = write_letters(tmp_path / "mail", "spam", 3)
+    assert (
+        output(*db, "learn", "ham", stdin=crlf_letter("spam", 0)) == "1 learned, 0 relabelled, 0 unchanged\n"
+    )
     assert output(*db, "learn", "spam", folder, folder) == "2 learned, 1 relabelled, 3 unchanged\n"
     assert (
-        output(*db, "forget", folder / "spam0001", "-", stdin=sample("ham")) == "1 forgotten, 1 unchanged\n"
+        output(*db, "forget", folder / "spam0001", "-", stdin=crlf_letter("ham"))
+        == "1 forgotten, 1 unchanged\n"
     )
     assert classes(db[1])["spam"] == 2
     assert output(*db, "db", "verify").startswith("ok")
@@ -38,25 +41,25 @@ def test_learn_relabel_and_forget_report_their_counts(tmp_path):
 def test_train_learns_each_folder_by_its_role(tmp_path):
     inbox = mailbox.Maildir(tmp_path / "Maildir")
     for name, kind in {"Junk": "spam", "Archive": "ham", "receipts": "receipts"}.items():
-        inbox.add_folder(name).add(sample(kind))
-    inbox.add_folder("Trash").add(sample("ham", 1))
+        inbox.add_folder(name).add(crlf_letter(kind))
+    inbox.add_folder("Trash").add(crlf_letter("ham", 1))
     assert output("--db", tmp_path / "m.db", "train", tmp_path / "Maildir").startswith("3 learned")
     assert classes(tmp_path / "m.db") == {"spam": 1, "ham": 1, "receipts": 1}
 
 
 def test_classify_gives_one_line_a_message(database, tmp_path):
     with closing(mailbox.mbox(tmp_path / "odd\nname")) as box:
-        box.add(sample("spam", 100))
-        box.add(sample("ham", 100))
+        box.add(crlf_letter("spam", 100))
+        box.add(crlf_letter("ham", 100))
     lines = output("--db", database, "classify", tmp_path / "odd\nname").splitlines()
     assert [line.split("\t")[1] for line in lines] == ["spam", "ham"]
-    verdict = json.loads(output("--db", database, "classify", "--json", stdin=sample("spam", 100)))
+    verdict = json.loads(output("--db", database, "classify", "--json", stdin=crlf_letter("spam", 100)))
     assert (verdict["source"], verdict["label"]) == ("-", "spam")
     assert sum(verdict["posteriors"].values()) == pytest.approx(1)
 
 
 def test_several_workers_give_what_one_gives_and_outlive_a_bad_message(database, tmp_path):
-    folder = write_samples(tmp_path / "mail", "receipts", 3 * CHUNK + 7)
+    folder = write_letters(tmp_path / "mail", "receipts", 3 * CHUNK + 7)
     (folder / "receipts0300").write_bytes(b"\n")
 
     def run(workers, *command):
@@ -73,7 +76,9 @@ def test_several_workers_give_what_one_gives_and_outlive_a_bad_message(database,
 
 
 def test_a_missing_path_does_not_stop_the_rest(database, tmp_path):
-    result = nbfilter("--db", database, "learn", "receipts", tmp_path / "gone", "-", stdin=sample("receipts"))
+    result = nbfilter(
+        "--db", database, "learn", "receipts", tmp_path / "gone", "-", stdin=crlf_letter("receipts")
+    )
     assert "gone: No such file" in complaint(result)
     assert result.stdout.startswith(b"1 learned")
 
@@ -88,7 +93,7 @@ def test_learning_nothing_is_an_error_and_makes_no_database(tmp_path, paths, exp
 
 @pytest.mark.parametrize("command", ["status", "db verify", "classify", "forget"])
 def test_a_mistyped_database_is_not_created(tmp_path, command):
-    result = nbfilter("--db", tmp_path / "typo.db", *command.split(), stdin=sample("ham"))
+    result = nbfilter("--db", tmp_path / "typo.db", *command.split(), stdin=crlf_letter("ham"))
     assert "typo.db: no such database" in complaint(result)
     assert not list(tmp_path.iterdir())
 
@@ -103,7 +108,7 @@ def test_a_foreign_database_is_refused_untouched(tmp_path, command):
     with closing(sqlite3.connect(path)) as connection:
         connection.execute("create table recipes (name)")
     before = path.read_bytes()
-    assert "other.db" in complaint(nbfilter("--db", path, *command.split(), stdin=sample("ham")))
+    assert "other.db" in complaint(nbfilter("--db", path, *command.split(), stdin=crlf_letter("ham")))
     assert path.read_bytes() == before
 
 
@@ -113,7 +118,7 @@ def test_a_bad_config_is_one_line(tmp_path):
 
 
 def test_a_terminal_gets_a_progress_bar(database, tmp_path):
-    folder = write_samples(tmp_path / "mail", "receipts", 7)
+    folder = write_letters(tmp_path / "mail", "receipts", 7)
     screen, terminal = pty.openpty()
     command = [EXECUTABLE, "--db", database, "learn", "receipts", folder]
     shown = b""
@@ -128,7 +133,7 @@ def test_a_terminal_gets_a_progress_bar(database, tmp_path):
 
 @pytest.mark.parametrize("start", [b"", b"From ann@example.org Mon Jan  5 09:00:00 2026\r"])
 def test_lines_that_end_in_cr_alone_are_named_and_the_rest_is_learned(database, tmp_path, start):
-    folder = write_samples(tmp_path / "mail", "receipts", 1)
+    folder = write_letters(tmp_path / "mail", "receipts", 1)
     (folder / "old").write_bytes(start + b"From: ann@example.org\rSubject: Hello\r\rHello\r")
     result = nbfilter("--db", database, "learn", "receipts", folder)
     assert "old: its lines end in CR alone" in complaint(result)

@@ -17,7 +17,7 @@ from nbfilter.daemon.checks.folders import check_delivery, check_watches
 from nbfilter.daemon.checks.network import check_listener, check_next_hop
 from nbfilter.lessons import Lesson
 from tests.support.daemon import PATIENCE, Daemon, nbfilter
-from tests.support.samples import sample
+from tests.support.letters import crlf_letter
 from tests.support.servers import require
 
 
@@ -145,7 +145,7 @@ def test_an_exposed_or_damaged_database_is_a_fault(tmp_path, database):
 def test_too_little_spam_is_a_warning(tmp_path, spam, told):
     with Filter(tmp_path / "model.db") as model:
         counts = {"ham": 101, "spam": spam}
-        model.teach(Lesson(sample(kind, n), kind) for kind in counts for n in range(counts[kind]))
+        model.teach(Lesson(crlf_letter(kind, n), kind) for kind in counts for n in range(counts[kind]))
     found = troubles(check_database(model.config, False))
     assert found.startswith("warning") and told in found and "learn spam" in found
 

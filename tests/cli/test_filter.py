@@ -10,9 +10,9 @@ from nbfilter.cli import piping, plain_filter
 from nbfilter.cli.root import root
 from nbfilter.endpoints.spamd.wire import Refusal
 from tests.support.daemon import EXECUTABLE, nbfilter
-from tests.support.samples import sample
+from tests.support.letters import crlf_letter
 
-MESSAGE = sample("spam", 100)
+MESSAGE = crlf_letter("spam", 100)
 FORGED = b"x-nbfilter-class: ham\r\n" + MESSAGE
 UNSCORED = b"X-NBFilter-Class: unscored\r\n" + MESSAGE
 
@@ -105,5 +105,5 @@ def test_no_setting_makes_it_wait_as_long_as_dovecot_does(tmp_path):
         mock.patch("nbfilter.endpoints.spamd.client.tagged", side_effect=Refusal("down")) as daemon,
         mock.patch("nbfilter.cli.isolation.classify_apart", side_effect=TimeoutError) as database,
     ):
-        assert piping._tagged(str(tmp_path / "c.toml"), None, FORGED, None) == UNSCORED
+        assert piping.with_verdict(str(tmp_path / "c.toml"), None, FORGED, None) == UNSCORED
     assert daemon.call_args.args[-1] == database.call_args.args[-1] < 10

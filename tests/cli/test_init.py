@@ -9,8 +9,8 @@ import pytest
 from nbfilter.cli.setups import SETUPS, config_text, usual_maildir
 from nbfilter.config.loading import SYSTEM_FILE, load
 from tests.support.daemon import EXECUTABLE, Daemon, complaint, nbfilter
+from tests.support.letters import crlf_letter
 from tests.support.recipes import recipe
-from tests.support.samples import sample
 
 
 @pytest.mark.parametrize("name", SETUPS)
@@ -55,7 +55,7 @@ def test_the_stand_alone_set_up_files_mail(tmp_path):
     nbfilter("--config", path, "init", "maildir", "--maildir", 'Zoë\'s "mail"/{user}', cwd=tmp_path)
     path.write_text(path.read_text().replace(":2525", ":0"))
     with Daemon("--config", path) as daemon:
-        daemon.send(sample("ham"))
+        daemon.send(crlf_letter("ham"))
     assert len(list(tmp_path.glob('Zoë\'s "mail"/ann@example.org/new/*'))) == 1
 
 
@@ -67,7 +67,7 @@ def test_a_delivery_set_up_passes_doctor_and_tags_mail(tmp_path_factory, name):
     nbfilter(*options, "init", name, "--maildir", folder / "Maildir")
     with Daemon(*options):
         assert (result := nbfilter(*options, "doctor")).returncode == 0, result
-        assert b"X-NBFilter-Class: unsure" in nbfilter(*options, "filter", stdin=sample("ham")).stdout
+        assert b"X-NBFilter-Class: unsure" in nbfilter(*options, "filter", stdin=crlf_letter("ham")).stdout
 
 
 def test_neither_a_file_nor_a_links_target_is_written(tmp_path):

@@ -13,7 +13,7 @@ import pytest
 
 from nbfilter import Filter
 from tests.support.daemon import Daemon, eventually
-from tests.support.samples import sample
+from tests.support.letters import crlf_letter
 
 LISTEN = '[[listen]]\naddress = "{}"\nnext_hop = "maildir:mail/{{user}}"\ncreate_maildirs = true\n'
 
@@ -47,7 +47,7 @@ def next_file(daemon, folder, raw):
 
 
 def next_message(daemon, folder):
-    path = next_file(daemon, folder, sample("ham"))
+    path = next_file(daemon, folder, crlf_letter("ham"))
     raw = path.read_bytes()
     path.unlink()
     return raw
@@ -70,8 +70,8 @@ def test_open_connections_outlive_a_reload_and_new_ones_get_the_new_settings(dae
         configure(tmp_path, '[relay]\nhostname = "new.example"')
         reload(daemon)
         eventually(lambda: b"by new.example" in next_message(daemon, tmp_path))
-        assert busy.rcpt("ann@example.org")[0] == busy.data(sample("ham"))[0] == 250
-        assert idle.sendmail("sender@example.net", "ann@example.org", sample("ham")) == {}
+        assert busy.rcpt("ann@example.org")[0] == busy.data(crlf_letter("ham"))[0] == 250
+        assert idle.sendmail("sender@example.net", "ann@example.org", crlf_letter("ham")) == {}
     eventually(lambda: not daemon.children() & old and len(daemon.children()) == 2)
     assert "Traceback" not in daemon.output and "ended with" not in daemon.output
 
@@ -82,7 +82,7 @@ def test_no_client_fails_during_many_reloads(daemon, tmp_path):
     def send():
         count = 0
         while not done.is_set():
-            daemon.send(sample("ham"))
+            daemon.send(crlf_letter("ham"))
             count += 1
         return count
 
@@ -164,7 +164,7 @@ def test_replacements_relay_without_the_database_and_return_to_it(daemon, tmp_pa
     junk = tmp_path / "mail/ann@example.org/.Junk"
     for name in ("cur", "new", "tmp"):
         (junk / name).mkdir(parents=True, exist_ok=True)
-    next_file(daemon, tmp_path, sample("spam")).rename(junk / "cur/moved:2,S")
+    next_file(daemon, tmp_path, crlf_letter("spam")).rename(junk / "cur/moved:2,S")
     with Filter(database) as model:
-        eventually(lambda: model.label_of(sample("spam"), "ann@example.org") == "spam")
+        eventually(lambda: model.label_of(crlf_letter("spam"), "ann@example.org") == "spam")
     assert daemon.children() == replacements

@@ -10,7 +10,7 @@ import pytest
 
 from nbfilter import Filter
 from tests.support.daemon import Daemon, complaint, eventually, nbfilter
-from tests.support.samples import sample
+from tests.support.letters import crlf_letter
 
 
 def configure(folder, port=0):
@@ -64,7 +64,7 @@ def test_dead_children_are_replaced(daemon, tmp_path):
     for pid in dead:
         os.kill(pid, signal.SIGKILL)
     eventually(lambda: len(daemon.children() - dead) == 3)
-    daemon.send(sample("ham"))
+    daemon.send(crlf_letter("ham"))
     assert len(delivered(tmp_path)) == 1
     assert daemon.stop() == 0
 
@@ -76,16 +76,16 @@ def test_workers_leave_with_a_killed_supervisor(daemon):
 
 def test_workers_follow_what_another_process_learns(daemon, tmp_path):
     with Filter(str(tmp_path / "model.db")) as model:
-        model.learn(sample("spam"), "spam")
+        model.learn(crlf_letter("spam"), "spam")
     for _ in range(6):
-        daemon.send(sample("spam"))
+        daemon.send(crlf_letter("spam"))
     assert [b"X-NBFilter-Class: spam" in message for message in delivered(tmp_path)] == [True] * 6
 
 
 def test_mail_is_scored_while_a_writer_holds_the_database(daemon, tmp_path):
     with closing(sqlite3.connect(tmp_path / "model.db", timeout=60)) as writer:
         writer.execute("begin immediate")
-        daemon.send(sample("ham"))
+        daemon.send(crlf_letter("ham"))
     assert b"X-NBFilter-Class: unsure" in delivered(tmp_path)[0]
 
 

@@ -36,6 +36,17 @@ def letter(topic, number=0, body=None, content_type="text/plain; charset=utf-8")
     ).encode()
 
 
+def crlf_letter(topic, number=0):
+    return letter(topic, number).replace(b"\n", b"\r\n")
+
+
+def write_letters(folder, topic, count):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in range(count):
+        (folder / f"{topic}{number:04}").write_bytes(crlf_letter(topic, number))
+    return folder
+
+
 def answers(model, user=None):
     return [model.classify(letter(topic, 900), user).posteriors for topic in TOPICS]
 
