@@ -41,6 +41,28 @@ def test_every_page_is_linked_and_every_link_leads_somewhere():
     assert [link for link in links if not (PROJECT / link).exists()] == []
 
 
+def table(page, corner):
+    """The cells of each row, by its first, in the table whose heading starts with `corner`."""
+    lines = re.search(rf"^\| {re.escape(corner)} \|.*\n(?:\|.*\n)+", page, re.M)[0].splitlines()
+    heading, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return {row[0]: dict(zip(heading[1:], row[1:], strict=True)) for row in rows}
+
+
+@pytest.mark.parametrize(
+    ("measure", "corner", "column"),
+    [
+        ("Spam:", "(1 − ROC area) %", "Geometric mean"),
+        ("Folders:", "Accuracy, %", "Mean of the mailboxes"),
+    ],
+)
+def test_the_accuracy_figures_are_the_manuals(measure, corner, column):
+    [quoted] = [row for name, row in table(README, "Measure").items() if name.startswith(measure)]
+    peer, figure = quoted.pop("Another peer").split()
+    quoted[peer] = figure
+    measured = table((PROJECT / "docs/accuracy.md").read_text(), corner)
+    assert quoted == {name: measured[name][column] for name in {"nbfilter", *quoted}}
+
+
 def test_the_lock_file_pins_every_requirement():
     lines = (PROJECT / "requirements.lock").read_text().splitlines()
     pins = [Requirement(line) for line in lines if not line.startswith("#")]
