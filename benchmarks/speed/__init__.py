@@ -1,0 +1,1 @@
+"""Speed and size through every interface, side by side with other filters."""

@@ -1,0 +1,102 @@
+"""What a client says in each protocol, built before the clock starts. A closed port raises OSError."""
+
+import re
+import socket
+import struct
+from collections.abc import Sequence
+
+from benchmarks.speed.generator import Script, Step
+
+TOKEN = "only-for-the-benchmark"
+_SENDER, _RECIPIENT = b"<sender@example.net>", b"<user@example.org>"
+
+# RFC 5321 4.2.1: the last line of a reply has a space after its code.
+_REPLY = rb"(?:\d{3}-.*\n)*\d{3} .*\n"
+# The bodies are JSON objects.
+_HTTP_REPLY = re.compile(rb"HTTP/1.. 204|.*?\r\n\r\n.*\}\s*\Z", re.S)
+_SPAMD_REPLY = re.compile(rb"SPAMD/\S+ [1-9]|.*?\r\n\r\n", re.S)
+# A packet of one byte: accept, continue, discard, reject, skip or fail for now.
+_MILTER_REPLY = re.compile(rb".*\0\0\0\x01[acdrst]\Z", re.S)
+# For each command, libmilter's SMFIP_NO* and SMFIP_NR_* flags: leave it out, and expect no reply.
+_MILTER_FLAGS = {
+    b"C": (0x1, 0x1000),
+    b"H": (0x2, 0x2000),
+    b"M": (0x4, 0x4000),
+    b"R": (0x8, 0x8000),
+    b"T": (0x200, 0x10000),
+    b"L": (0x20, 0x80),
+    b"N": (0x40, 0x40000),
+    b"B": (0x10, 0x80000),
+    b"E": (0, 0),
+}
+_MILTER_CHUNK = 65535
+
+
+def smtp(port: int, mail: Sequence[bytes], hello: bytes = b"EHLO") -> Script:
+    """The envelope is pipelined (RFC 2920), as Postfix sends it."""
+    one, three = re.compile(_REPLY), re.compile(_REPLY * 3)
+    envelope = Step(b"MAIL FROM:%b\r\nRCPT TO:%b\r\nDATA\r\n" % (_SENDER, _RECIPIENT), three, b"\n354 ")
+    opening = [Step(b"", one, b"220 "), Step(hello + b" client.example\r\n", one, b"PIPELINING")]
+    stuffed = (re.sub(rb"(?m)^\.", b"..", _wire(raw)) for raw in mail)
+    return Script(port, opening, [(envelope, Step(data + b".\r\n", one, b"250 ")) for data in stuffed])
+
+
+def lmtp(port: int, mail: Sequence[bytes]) -> Script:
+    return smtp(port, mail, b"LHLO")
+
+
+def spamd(port: int, mail: Sequence[bytes]) -> Script:
+    head = b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n"
+    steps = [[Step(head % len(raw) + raw, _SPAMD_REPLY, b"\r\nSpam: ")] for raw in mail]
+    return Script(port, (), steps, reconnect=True)
+
+
+def http(port: int, mail: Sequence[bytes], path: str = "/classify", good: bytes = b" 200 ") -> Script:
+    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {TOKEN}\r\n".encode()
+    requests = (b"%bContent-Length: %d\r\n\r\n%b" % (head, len(raw), raw) for raw in mail)
+    return Script(port, (), [[Step(request, _HTTP_REPLY, good)] for request in requests])
+
+
+def milter(port: int, mail: Sequence[bytes]) -> Script:
+    """Every option of version 6 is offered, and the script follows those that the server takes."""
+    offer = _packet(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF))
+    with socket.create_connection(("127.0.0.1", port)) as link, link.makefile("rb") as replies:
+        link.sendall(offer)
+        (flags,) = struct.unpack("!13xI", replies.read(17))
+    greeting = [(b"C", b"client.example\x004\0\x19127.0.0.1\0"), (b"H", b"client.example\0")]
+    opening = [Step(offer, re.compile(rb".{17}", re.S)), *_milter_steps(greeting, flags)]
+    return Script(port, opening, [_milter_steps(_milter_commands(raw), flags) for raw in mail])
+
+
+def _milter_commands(raw: bytes) -> list[tuple[bytes, bytes]]:
+    head, _, body = _wire(raw).partition(b"\r\n\r\n")
+    fields = re.findall(rb"(?m)^([!-9;-~]+):(.*(?:\n[ \t].*)*)", head.replace(b"\r\n", b"\n"))
+    return [
+        (b"M", _SENDER + b"\0"),
+        (b"R", _RECIPIENT + b"\0"),
+        (b"T", b""),
+        *((b"L", b"%b\0%b\0" % field) for field in fields),
+        (b"N", b""),
+        *((b"B", body[start : start + _MILTER_CHUNK]) for start in range(0, len(body), _MILTER_CHUNK)),
+        (b"E", b""),
+    ]
+
+
+def _milter_steps(commands: Sequence[tuple[bytes, bytes]], flags: int) -> list[Step]:
+    steps, unsent = [], b""
+    for command, data in commands:
+        left_out, unanswered = _MILTER_FLAGS[command]
+        if not flags & left_out:
+            unsent += _packet(command, data)
+            if not flags & unanswered:
+                steps.append(Step(unsent, _MILTER_REPLY, b"X-NBFilter-Class" if command == b"E" else b""))
+                unsent = b""
+    return [*steps, Step(unsent, re.compile(b""))] if unsent else steps
+
+
+def _packet(command: bytes, data: bytes) -> bytes:
+    return struct.pack("!I", len(data) + 1) + command + data
+
+
+def _wire(raw: bytes) -> bytes:
+    return b"".join(line + b"\r\n" for line in raw.splitlines())
