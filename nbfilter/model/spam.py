@@ -113,10 +113,11 @@ class SpamModel:
         lean = math.log((spam + ENOUGH) / (ham + ENOUGH))
         if not self.is_ready():
             return 0.0
+        scarcity = 0.3 * min(abs(lean), 1.0) * min(1.0, 25 / min(ham, spam))
         if lean > 0:
-            return -0.3 * min(lean, 1.0) * min(1.0, 25 / ham) - 0.09 * max(0.0, lean - 2.5)
-        # Calling ham spam is the worse mistake, so spam gets this help only when it is very scarce.
-        return 0.45 * max(0.0, -lean - 2) * min(1.0, (20 / spam) ** 0.25)
+            return -scarcity - 0.09 * max(0.0, lean - 2.5)
+        # Spam varies more than ham, so a few examples of it cover less.
+        return scarcity + 0.32 * max(0.0, -lean - 2) * min(1.0, (20 / spam) ** 0.25)
 
     def evidence(self, placed: Placed, counted_as: bool | None = None) -> Evidence:
         """For a message that was learned, as spam (True) or not, its own counts are left out."""
