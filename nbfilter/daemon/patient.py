@@ -14,13 +14,14 @@ from nbfilter.config.settings import Config
 from nbfilter.engine.filter import Filter
 from nbfilter.engine.reader import Reader
 from nbfilter.errors import StoreError
+from nbfilter.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
 
 class PatientFilter:
-    """It has all the methods of `Filter`. Only `user` never waits for the database, so only that is for
-    the event loop.
+    """It has all the methods of `Filter`. Only `user` and `classify_at_once` never wait for the database,
+    so only those are for the event loop.
     """
 
     def __init__(self, config: Config, kind: type[Filter] = Filter) -> None:
@@ -48,6 +49,9 @@ class PatientFilter:
     def user(self, address: str) -> str:
         return self._reader.user(address)
 
+    def classify_at_once(self, raw: bytes, user: str | None) -> Verdict | None:
+        return self._model.classify_at_once(raw, user) if self._model else None
+
     def faults_of_plugins(self) -> dict[str, int]:
         faults: Counter[str] = Counter()
         # Copied in one step, as other threads add to it.
@@ -72,4 +76,4 @@ class PatientFilter:
 
     def _try_early(self) -> None:
         with suppress(StoreError):
-            self.opened()
+            self.opened().classify_shared(b"")  # So that the first message need not wait for loading.

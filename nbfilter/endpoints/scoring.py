@@ -1,4 +1,8 @@
-"""Verdicts for every listener, off the event loop. A fault or a time-out gives `unscored`."""
+"""Verdicts for every listener. A fault or a time-out gives `unscored`.
+
+Handing work to a thread costs about as much as scoring, so a small message for one user is scored in the
+event loop whenever that needs no waiting.
+"""
 
 import asyncio
 import logging
@@ -17,6 +21,7 @@ log = logging.getLogger(__name__)
 
 # More than one, so that a slow message does not hold up the rest.
 _THREADS = 4
+_SMALL_BYTES = 64 * 1024
 
 
 class Classifier(Protocol):
@@ -25,6 +30,7 @@ class Classifier(Protocol):
     def skim(self, raw: bytes) -> Reading: ...
     def classify(self, message: bytes | Reading, user: str | None = None) -> Verdict: ...
     def classify_shared(self, message: bytes | Reading) -> Verdict: ...
+    def classify_at_once(self, raw: bytes, user: str | None) -> Verdict | None: ...
     def user(self, address: str) -> str: ...
     def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]: ...
 
@@ -50,9 +56,29 @@ class Scoring:
 
     async def verdicts(self, raw: bytes, users: Sequence[str | None]) -> list[Verdict]:
         """Each user's own verdict, or for None the shared model's. The message is tokenised once."""
+        began = time.perf_counter()
+        verdict = self._at_once(raw, users[0]) if len(users) == 1 and len(raw) <= _SMALL_BYTES else None
+        reached = [verdict] if verdict else await self._in_thread(raw, users)
+        if self.observer:
+            self.observer(users, reached, time.perf_counter() - began)
+        return reached
+
+    def close(self) -> None:
+        while self._threads:
+            self._threads.pop()
+            self._queue.put(None)
+
+    def _at_once(self, raw: bytes, user: str | None) -> Verdict | None:
+        try:
+            return self._classifier.classify_at_once(raw, user)
+        except Exception as error:
+            _report(error)
+            return unscored()
+
+    async def _in_thread(self, raw: bytes, users: Sequence[str | None]) -> list[Verdict]:
         if len(self._threads) <= len(self._jobs) < _THREADS:
             self._add_thread()
-        loop, began = asyncio.get_running_loop(), time.perf_counter()
+        loop = asyncio.get_running_loop()
         future: asyncio.Future[None] = loop.create_future()
         job = self._jobs[future] = _Job(raw, users, [])
         self._queue.put(future)
@@ -63,15 +89,7 @@ class Scoring:
             timer.cancel()
             del self._jobs[future]
         reached = job.verdicts.copy()  # After a time-out, the thread may still add one.
-        reached += [unscored() for _ in users[len(reached) :]]
-        if self.observer:
-            self.observer(users, reached, time.perf_counter() - began)
-        return reached
-
-    def close(self) -> None:
-        while self._threads:
-            self._threads.pop()
-            self._queue.put(None)
+        return reached + [unscored() for _ in users[len(reached) :]]
 
     def _add_thread(self) -> None:
         thread = Thread(target=self._work, name="nbfilter-scoring", daemon=True)

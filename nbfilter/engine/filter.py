@@ -68,8 +68,7 @@ class Filter:
 
         There is then no query for each message, and scoring goes on while the server is down.
         """
-        if self.database.is_remote:
-            self.replica.keep_up()
+        self.replica.keep_up()
 
     def user(self, address: str) -> str:
         return self._reader.user(address)
@@ -91,7 +90,20 @@ class Filter:
 
     def classify_shared(self, message: bytes | Reading) -> Verdict:
         """For one copy that several people will read: no private folder's name can appear in it."""
-        return self._classify(message, NOBODY if self.config.model.shared_classes else None)
+        return self._classify(message, self._shared_owner())
+
+    def classify_at_once(self, raw: bytes, user: str | None) -> Verdict | None:
+        """For an event loop, after `keep_up`: a user's verdict, or for None the shared one.
+
+        It gives None rather than wait for a plugin, another thread or a reading of the ledger.
+        """
+        if self._plugins or not self.replica.lock.acquire(blocking=False):
+            return None
+        try:
+            models = self.replica.at_hand(self._shared_owner() if user is None else self._owner(user))
+            return judge(*models, self._reader.skim(raw), self.config.model).verdict if models else None
+        finally:
+            self.replica.lock.release()
 
     def explain(self, raw: bytes, user: str | None = None) -> Explanation:
         tokens, owner = self._reader.tokens(raw), self._owner(user)
@@ -209,6 +221,9 @@ class Filter:
 
     def _owner(self, user: str | None) -> str:
         return self.user(user) if user else NOBODY
+
+    def _shared_owner(self) -> str | None:
+        return NOBODY if self.config.model.shared_classes else None
 
     def _reading(self, message: bytes | Reading) -> Reading:
         reading = message if isinstance(message, Reading) else self._reader.read(message)

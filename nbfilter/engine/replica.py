@@ -14,6 +14,7 @@ from nbfilter.errors import StoreError
 from nbfilter.model.personal import Personal
 from nbfilter.store.database import Database
 from nbfilter.store.ledger import STATE_QUERY, Ledger, State
+from nbfilter.store.opening import open_database
 from nbfilter.store.packing import Packer
 
 log = logging.getLogger(__name__)
@@ -45,14 +46,20 @@ class Replica:
         # Kept even when an error has spoiled it, as the best there is while the database is away.
         self._last_memory: Memory | None = None
         self._answered = threading.Event()
+        # Connections that no other thread can be using, for `at_hand`.
+        self._lookout: Database | None = None
         self.is_away = False
 
     def keep_up(self) -> None:
+        if not self.database.is_remote:
+            with suppress(StoreError):
+                self._lookout = open_database(self.database.location)
+            return
         self._follower = threading.Thread(target=self._keep_following, name="nbfilter-following", daemon=True)
         self._follower.start()
 
     def current(self, owner: str | None) -> tuple[Memory, Personal | None]:
-        """The models, with all that was committed before the call; after `keep_up`, a moment before it.
+        """The models, with all that was committed before the call; on a followed server, a moment before.
 
         Hold `lock` while using them. While the database is away, a user who is not in memory has no model.
         """
@@ -72,6 +79,15 @@ class Replica:
                 raise
             self._note_absence(error)
             return self.current(owner)
+
+    def at_hand(self, owner: str | None) -> tuple[Memory, Personal | None] | None:
+        """What `current` gives, or None if that would take reading the ledger. It needs `keep_up`."""
+        if (memory := self._memory) is None:
+            return None
+        if not (self._follower or (self._lookout and memory.head == self._lookout.peek(STATE_QUERY)[0])):
+            return None
+        personal = None if owner is None else memory.held(owner)
+        return (memory, personal) if personal or owner is None else None
 
     @contextmanager
     def reading(self) -> Iterator[Ledger]:
@@ -115,6 +131,8 @@ class Replica:
         self._closing.set()
         if self._follower:
             self._follower.join()
+        if self._lookout:
+            self._lookout.close()
         if self._owes_checkpoint:
             # The ledger already holds everything; a checkpoint only makes the next start quicker.
             with suppress(StoreError), self.writing(last=True):

@@ -39,6 +39,9 @@ class ScriptedFilter:
     def classify_shared(self, raw):
         return self.classify(raw)
 
+    def classify_at_once(self, raw, user):
+        return None
+
     def user(self, address):
         return re.sub(r"\+[^@]*", "", address.lower())
 
