@@ -153,7 +153,7 @@ def _expects_other_mail(model: SpamModel, folders: FolderModel) -> bool:
         any(known.bound for known in folders.classes)
         or bool(np.count_nonzero(sorted_away) < 2)
         or bool(folders.messages[0] > 0)
-        or bool(model.messages[False] > sorted_away.sum())
+        or bool(model.messages[False] > sorted_away.sum() + sum(folders.beyond))
     )
 
 

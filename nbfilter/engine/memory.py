@@ -9,9 +9,9 @@ from functools import partial
 
 from nbfilter.config.settings import Config
 from nbfilter.engine import checkpoints
-from nbfilter.entry import NOBODY, SPAM_ID, Entry
+from nbfilter.entry import NOBODY, Entry
 from nbfilter.model.copies import MOST_CORRECTIONS
-from nbfilter.model.folders import FolderModel
+from nbfilter.model.folders import WINDOW, FolderModel
 from nbfilter.model.personal import Corrections, Personal
 from nbfilter.model.spam import Placed, PrivateSpam, SharedSpam, place
 from nbfilter.store.ledger import Ledger, State
@@ -58,7 +58,7 @@ class Memory:
         return self.head > state.head or ledger.landmark(self._landmark[0]) != self._landmark
 
     def settle(self, ledger: Ledger) -> None:
-        """After a run of changes, so that every process holds the same corrections."""
+        """After a run of changes, so that every process holds the same corrections and folders."""
         if self.common.has_gap:
             self.common = _corrections(ledger, NOBODY)
         while self._gapped:
@@ -72,7 +72,7 @@ class Memory:
             personal.spam.lessons_shared += entry.shared * (1 if added else -1)
             if entry.private:
                 personal.spam.apply(entry, added, partial(self.recall, ledger))
-        self.apply_corrections_and_folders(entry, added)
+        self.apply_corrections_and_folders(ledger, entry, added)
 
     def take_back(self, ledger: Ledger, entry: Entry) -> None:
         """Remove an entry from the ledger and the models, as the next change."""
@@ -80,18 +80,18 @@ class Memory:
         ledger.remove(entry, self.head)
         self.apply(ledger, entry, added=False)
 
-    def apply_corrections_and_folders(self, entry: Entry, added: bool) -> None:
+    def apply_corrections_and_folders(self, ledger: Ledger, entry: Entry, added: bool) -> None:
         if added:
             self._landmark = (entry.id, entry.learned_at)
         if entry.owner == NOBODY:
             self.common.apply(entry, added)
         for owner in self._readers_of(entry.owner):
             personal = self._personal[owner]
-            personal.folders.apply(entry, added)
+            personal.folders.apply(entry, added, ledger.entry)
             if owner == entry.owner != NOBODY:
                 personal.corrections.apply(entry, added)
-                if personal.corrections.has_gap:
-                    self._gapped.add(owner)
+            if personal.corrections.has_gap or personal.folders.has_gap:
+                self._gapped.add(owner)
 
     def classes_changed(self, owner: str) -> None:
         for reader in self._readers_of(owner):
@@ -145,9 +145,7 @@ class Memory:
         classes = [found for teacher in teachers for found in ledger.classes(teacher)]
         folders = FolderModel(classes if self._sorts else [])
         if folders.classes:
-            for teacher in teachers:
-                for entry in ledger.live("owner = ? AND class_id <> ?", (teacher, SPAM_ID)):
-                    folders.apply(entry, True)
+            _fill(folders, ledger, teachers)
         spam = PrivateSpam(self.spam, 0 if owner == NOBODY else sum(ledger.shared_tally(owner)))
         for entry in ledger.live("owner = ? AND private = 1", (owner,)):
             spam.apply(entry, True, partial(self.recall, ledger))
@@ -161,6 +159,16 @@ class Memory:
         while len(self._personal) > 1 and held > _PERSONAL_BYTES:
             held -= self._personal.popitem(last=False)[1].nbytes
         self._trimmed_at = self.head
+
+
+def _fill(folders: FolderModel, ledger: Ledger, teachers: list[str]) -> None:
+    by_column: list[list[int]] = [[] for _ in folders.beyond]
+    for entry_id, class_id in sorted(row for teacher in teachers for row in ledger.labels(teacher)):
+        if class_id in folders.columns:
+            by_column[folders.columns[class_id]].append(entry_id)
+    folders.beyond = [max(0, len(ids) - WINDOW) for ids in by_column]
+    for entry in ledger.entries(sorted(entry_id for ids in by_column for entry_id in ids[-WINDOW:])):
+        folders.apply(entry, True, ledger.entry)
 
 
 def _corrections(ledger: Ledger, owner: str) -> Corrections:

@@ -127,7 +127,7 @@ class Teacher:
             personal.folders.plan(judgement.opinions, class_id, foreseen, steps)
         lesson = (entry_id, owner, reading.identity, class_id, hint, shared, private, not (hint or foreseen))
         entry = Entry(*lesson, time.time(), reading.sent_at, VERSION, steps, reading.features)
-        memory.apply_corrections_and_folders(entry, added=True)
+        memory.apply_corrections_and_folders(self.ledger, entry, added=True)
         return entry
 
     def _classes_of(self, owner: str) -> list[FolderClass]:

@@ -18,10 +18,6 @@ _MAGIC = re.compile(
 )
 
 
-def is_compressed(start: bytes) -> bool:
-    return _MAGIC.match(start) is not None
-
-
 @contextmanager
 def opened(file: io.BufferedReader, name: str) -> Iterator[IO[bytes]]:
     """The file's plain content, as a stream."""

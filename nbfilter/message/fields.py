@@ -16,7 +16,7 @@ _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([bBqQ])\?([^?]*
 _PARAMETER = re.compile(rb';\s*+([^\s=;*]++)(?:\*(\d{1,3}+))?(\*)?\s*+=\s*+(?:"([^"]*+)"?|([^;\r\n]*+))')
 
 
-def header_end(raw: bytes, start: int, end: int) -> tuple[int, int]:
+def header_and_body(raw: bytes, start: int, end: int) -> tuple[int, int]:
     """Where the header of `raw[start:end]` stops, and where its body starts."""
     if raw.startswith((b"\n", b"\r\n"), start, end):
         return start, raw.index(b"\n", start) + 1

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from nbfilter.config.model import ReadingLimits
 from nbfilter.message import transfer
 from nbfilter.message.charsets import to_text
-from nbfilter.message.fields import Field, field_text, header_end, parameters, split_fields
+from nbfilter.message.fields import Field, field_text, header_and_body, parameters, split_fields
 
 _HEADER_BYTES = 64 * 1024
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*+:).*+\n)?")
@@ -57,7 +57,7 @@ class _Walk:
         self._parts_left = limits.mime_parts
 
     def entity(self, raw: bytes, start: int, end: int, depth: int, default: bytes = b"text/plain") -> None:
-        stop, body = header_end(raw, start, end)
+        stop, body = header_and_body(raw, start, end)
         fields = self._header(raw, start, stop)
         if depth == 0:
             self.content.fields = fields

@@ -3,7 +3,7 @@
 Every opinion comes from one look-up in an index of those messages. A learned mixture adds them up.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
@@ -43,6 +43,8 @@ _TYPICAL_RARITY = 0.3
 _SMOOTHING = 0.05
 _SAMPLED = 300
 _LONG_RUN = 100
+# Only this many of each class, the latest, are held, so a huge mailbox costs no more than a large one.
+WINDOW = 1500
 _RIVALS = 2
 _UNIT = 1 << 14
 LINEAR_SHARPNESS = 4.0
@@ -86,6 +88,10 @@ class FolderModel:
         self._index = Index()
         self._profile: Profile | None = None
         self._rows: dict[int, int] = {}
+        self._held: list[dict[int, None]] = [{} for _ in self._ids]
+        # The messages of each class that are too old to be held; and whether one of them is now owed a place.
+        self.beyond = [0] * len(self._ids)
+        self.has_gap = False
         # Each of these has a row for each message.
         self._column = np.zeros(4, dtype=np.intp)
         self._sent_at = np.zeros(4)
@@ -105,17 +111,30 @@ class FolderModel:
         latest = list(islice(reversed(self._rows.values()), _LONG_RUN))
         return len(latest) == _LONG_RUN and bool((self._column[latest] == self.columns.get(class_id)).all())
 
-    def apply(self, entry: Entry, added: bool) -> None:
+    def apply(self, entry: Entry, added: bool, fetch: Callable[[int], Entry]) -> None:
         column = self.columns.get(entry.class_id)
         if column is None or not self.classes:
             return
+        if not added and entry.id not in self._rows:
+            self.beyond[column] -= 1
+            return
+        self._count(entry, column, added)
+        if not added and self.beyond[column]:
+            self.has_gap = True
+        if len(self._held[column]) > WINDOW:
+            self._count(fetch(next(iter(self._held[column]))), column, added=False)
+            self.beyond[column] += 1
+
+    def _count(self, entry: Entry, column: int, added: bool) -> None:
         features, sign = topical(entry.features), 1 if added else -1
         if self._profile:
             self._profile.update(self.counts(features).rows, column, sign)
         if added:
             self._add(entry, features, column)
+            self._held[column][entry.id] = None
         else:
             self._index.remove(self._rows.pop(entry.id), features)
+            del self._held[column][entry.id]
         self.messages[column] += sign
         self._features[column] += sign * len(features)
         self.mixture.apply(entry.steps.mixing, sign)

@@ -51,7 +51,7 @@ class Ledger:
             f"SELECT {_ENTRY} FROM entries WHERE owner = ? AND identity = ? AND removed + 0 = 0",
             (owner, identity),
         )
-        return self._entry(rows[0]) if rows else None
+        return self._decoded(rows[0]) if rows else None
 
     def landmark(self, change: int) -> tuple[int, float]:
         """The number and time of the last entry added up to that change."""
@@ -74,6 +74,13 @@ class Ledger:
                 return class_id, bool(hint)
         return None
 
+    def entry(self, entry_id: int) -> Entry:
+        return next(self.entries([entry_id]))
+
+    def labels(self, owner: str) -> list[tuple[int, int]]:
+        """(entry, class) for each of a user's lessons."""
+        return self.session.run("SELECT id, class_id FROM entries WHERE removed = 0 AND owner = ?", (owner,))
+
     def features(self, entry_id: int) -> Features:
         rows = self.session.run("SELECT features FROM entries WHERE id = ?", (entry_id,))
         if not rows:
@@ -85,7 +92,7 @@ class Ledger:
     ) -> Iterator[Entry]:
         """The entries in force that meet an SQL condition, oldest first; or the `newest` few."""
         rows = self.session.run(f"SELECT id FROM entries WHERE removed = 0 AND {condition}", values)
-        return self._entries(sorted(entry_id for (entry_id,) in rows)[-newest:])
+        return self.entries(sorted(entry_id for (entry_id,) in rows)[-newest:])
 
     def changes(self, after: int) -> Iterator[tuple[Entry, bool]]:
         """Each entry added (True) or removed (False) since change `after`, in order."""
@@ -97,7 +104,7 @@ class Ledger:
             )
         )
         return zip(
-            self._entries([event[2] for event in events]), (bool(event[1]) for event in events), strict=True
+            self.entries([event[2] for event in events]), (bool(event[1]) for event in events), strict=True
         )
 
     def drop_removed(self, through: int) -> int:
@@ -129,7 +136,7 @@ class Ledger:
         )
 
     def take(self, entry_id: int) -> Entry:
-        [entry] = self._entries([entry_id])
+        entry = self.entry(entry_id)
         self.session.run("DELETE FROM entries WHERE id = ?", (entry_id,))
         return entry
 
@@ -139,7 +146,7 @@ class Ledger:
             "ORDER BY corrected, id LIMIT ?",
             (owner, class_id, count),
         )
-        return self._entries([entry_id for (entry_id,) in rows])
+        return self.entries([entry_id for (entry_id,) in rows])
 
     def bytes_held(self) -> int:
         sql = "SELECT coalesce(sum(length(features) + length(steps) + 100), 0) FROM entries WHERE removed = 0"
@@ -200,7 +207,7 @@ class Ledger:
         self.session.run("DELETE FROM chunks")
         self.session.run_many("INSERT INTO chunks (id, data) VALUES (?, ?)", enumerate(chunks))
 
-    def _entries(self, ids: list[int]) -> Iterator[Entry]:
+    def entries(self, ids: list[int]) -> Iterator[Entry]:
         for start in range(0, len(ids), _PAGE):
             page = ids[start : start + _PAGE]
             marks = ", ".join("?" * len(page))
@@ -208,9 +215,9 @@ class Ledger:
                 row[0]: row
                 for row in self.session.run(f"SELECT {_ENTRY} FROM entries WHERE id IN ({marks})", page)
             }
-            yield from (self._entry(rows[entry_id]) for entry_id in page)
+            yield from (self._decoded(rows[entry_id]) for entry_id in page)
 
-    def _entry(self, row: Row) -> Entry:
+    def _decoded(self, row: Row) -> Entry:
         entry_id, owner, identity, class_id, hint, shared, private, corrected, learned_at, sent_at = row[:10]
         try:
             steps = msgspec.msgpack.decode(row[11], type=Steps)

@@ -136,6 +136,8 @@ def test_every_process_agrees_after_any_lessons(new_location, steps):
     with pytest.MonkeyPatch.context() as patch, Filter(path) as a, Filter(path) as b, Filter(path) as idle:
         patch.setattr(replica, "_CHECKPOINT_CHANGES", 7)
         patch.setattr(replica, "_CHECKPOINT_SECONDS", 0)
+        for module in ("model.folders", "engine.memory"):
+            patch.setattr(f"nbfilter.{module}.WINDOW", 2)
         answers(idle, "ann")
         labels = {}
         for writer, topic, number, label, user, hint in steps:
