@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.speed import serving
+from benchmarks.speed import commands, endurance, growth, serving
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import HEAD, Row
 from benchmarks.tables import table
@@ -16,8 +16,15 @@ _USUAL: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "throughput": serving.throughput,
     "latency": serving.latency,
     "large": serving.large,
+    "learning": endurance.learning,
+    "classify": commands.classify,
+    "learn": commands.learn,
+    "lesson": commands.lesson,
+    "spamc": commands.spamc,
+    "delivery": commands.delivery,
+    "size": commands.size,
 }
-_TRIALS = _USUAL
+_TRIALS = _USUAL | {"growth": growth.growth, "soak": endurance.soak}
 
 
 @click.command()

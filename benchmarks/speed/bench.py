@@ -1,4 +1,4 @@
-"""What every trial starts from: mail, a scratch folder and nbfilter. A daemon in trouble is an NBFilterError."""
+"""What a trial starts from: mail, a folder and nbfilter. A daemon in trouble is an NBFilterError."""
 
 import math
 import re
@@ -90,3 +90,9 @@ class Bench:
             # Mail that is passed on unscored would flatter the figures.
             if fault := re.search(r"^.*(?: ERROR |unscored).*", daemon.output(), re.M):
                 raise NBFilterError(f"the daemon logged: {fault[0]}")
+
+
+def numbered(mail: Iterable[bytes]) -> Iterator[bytes]:
+    """Each is made a different message by a field of its own."""
+    for number, raw in enumerate(mail):
+        yield b"Message-ID: <%d@example.net>\n%b" % (number, re.sub(rb"\AFrom .*\n", b"", raw))

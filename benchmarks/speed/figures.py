@@ -54,3 +54,10 @@ def against(work: str, ours: float, peer: str, theirs: float | None, unit: str, 
     ratio = top / bottom if bottom > 0 else math.inf
     result = outcome(ratio >= times) if times else ""
     return row._replace(peer=f"{peer}: {shown(theirs, unit)}", ratio=f"{ratio:.2f}x", result=result)
+
+
+def grown(work: str, ours: float, when: str, base: float, unit: str, most: float) -> Row:
+    """Against nbfilter itself, in an easier case."""
+    ratio = ours / base
+    cells = f"Itself, {when}: {shown(base, unit)}", f"{ratio:.2f}x", f"{most:g}x at most"
+    return Row(work, shown(ours, unit), *cells, outcome(ratio <= most))

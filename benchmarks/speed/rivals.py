@@ -25,7 +25,7 @@ from nbfilter.verdict import HAM, SPAM
 _RSPAMD = """\
 options {{
   filters = ""; pidfile = "{root}/pid"; tempdir = "{root}"; hs_cache_dir = "{root}";
-  disable_monitoring = true; disable_hyperscan = true;
+  disable_monitoring = true;
   url_tld = "/usr/share/rspamd/effective_tld_names.dat";
   dns {{ nameserver = ["127.0.0.1:{resolver}"]; }}
 }}
@@ -45,6 +45,8 @@ worker "controller" {{ bind_socket = "127.0.0.1:{controller}"; secure_ip = "127.
 """
 
 _SPAMASSASSIN = """\
+include /usr/share/spamassassin/20_aux_tlds.cf
+include /usr/share/spamassassin/60_bayes_stopwords.cf
 bayes_path {root}/bayes
 bayes_auto_learn 0
 bayes_auto_expire 0
@@ -105,7 +107,7 @@ def spamassassin(bench: Bench) -> Iterator[Service]:
         _hand_over(root)
         options += [
             "-x",
-            "--syslog=null",
+            "--syslog=stderr",
             "--min-children=2",
             "--max-children=2",
             "--max-conn-per-child=100000",

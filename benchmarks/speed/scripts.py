@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from benchmarks.speed.generator import Script, Step
 
 TOKEN = "only-for-the-benchmark"
+HTTP_FIELDS = f"Host: 127.0.0.1\r\nAuthorization: Bearer {TOKEN}\r\n"
 _SENDER, _RECIPIENT = b"<sender@example.net>", b"<user@example.org>"
 
 # RFC 5321 4.2.1: the last line of a reply has a space after its code.
@@ -52,7 +53,7 @@ def spamd(port: int, mail: Sequence[bytes]) -> Script:
 
 
 def http(port: int, mail: Sequence[bytes], path: str = "/classify", good: bytes = b" 200 ") -> Script:
-    head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {TOKEN}\r\n".encode()
+    head = f"POST {path} HTTP/1.1\r\n{HTTP_FIELDS}".encode()
     requests = (b"%bContent-Length: %d\r\n\r\n%b" % (head, len(raw), raw) for raw in mail)
     return Script(port, (), [[Step(request, _HTTP_REPLY, good)] for request in requests])
 

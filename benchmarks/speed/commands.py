@@ -1,0 +1,153 @@
+"""Trials of whole commands, start-up included, and of the model's size. A failure is an NBFilterError."""
+
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from benchmarks import streams
+from benchmarks.cluster.model import build
+from benchmarks.daemon import serving
+from benchmarks.processes import memory_bytes
+from benchmarks.speed import rivals, scripts
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.figures import Row, against, in_turns, within
+from benchmarks.speed.generator import play
+from benchmarks.speed.programs import NBFILTER, Command, timed
+from benchmarks.speed.serving import CONNECTIONS
+from nbfilter.engine.filter import Filter
+from nbfilter.errors import InputError
+from nbfilter.verdict import SPAM
+
+_BULK = 30_000
+# Spam, ham and unsure.
+_BOGOFILTER_VERDICTS = (0, 1, 2)
+
+
+def classify(bench: Bench) -> Iterator[Row]:
+    mail = _bulk_mail(bench)
+    ours = bench.command(bench.trained(bench.taught))
+    theirs = _trained_bogofilter(bench) if bench.peers else []
+    for kind, path, options in _mailboxes(bench, mail):
+        contenders = {"ours": partial(_each, [*ours, "classify", path], [b""])}
+        if bench.peers:
+            contenders["theirs"] = partial(_each, [*theirs, "-T", *options], [b""], _BOGOFILTER_VERDICTS)
+        yield _race(f"`classify`, {len(mail):,} messages in {kind}", contenders, "s", 2)
+
+
+def learn(bench: Bench) -> Iterator[Row]:
+    mail = _bulk_mail(bench)
+
+    def afresh(command: Callable[[Path], Command], *arguments: str | Path) -> list[float]:
+        folder = bench.folder()
+        seconds = timed([*command(folder), *arguments])
+        shutil.rmtree(folder)
+        return [seconds]
+
+    path = bench.maildir(mail)
+    contenders = {"ours": partial(afresh, lambda new: bench.command(new / "db"), "learn", SPAM, path)}
+    if bench.peers:
+        contenders["theirs"] = partial(afresh, _bogofilter, "-s", "-B", path)
+    yield _race(f"`learn`, {len(mail):,} messages in a Maildir", contenders, "s", 1)
+
+
+def lesson(bench: Bench) -> Iterator[Row]:
+    seconds = []
+    with Filter(bench.trained(bench.taught)) as model:
+        for label, raw in bench.stream[1::10]:
+            began = time.perf_counter()
+            model.learn(raw, label)
+            seconds.append(time.perf_counter() - began)
+    yield within("One durable `Filter.learn`", median(seconds), 0.003, "ms")
+
+
+def spamc(bench: Bench) -> Iterator[Row]:
+    mail = bench.unseen[::30]
+    with bench.daemon(bench.trained(bench.taught), "spamd") as daemon:
+        client = ["spamc", "-F", "/dev/null", "-x", "-d", "127.0.0.1", "-p", str(daemon.port)]
+        contenders = {"ours": partial(_each, client, mail)}
+        if bench.peers:
+            command = [*_trained_bogofilter(bench), "-p"]
+            contenders["theirs"] = partial(_each, command, mail, _BOGOFILTER_VERDICTS)
+        yield _race("`spamc`, whole process", contenders, "ms", 1)
+
+
+def delivery(bench: Bench) -> Iterator[Row]:
+    if not bench.large_model.exists():
+        build(bench.large_model, bench.taught, bench.size(100_000))
+    config = bench.root / "delivery.toml"
+    config.write_text(
+        f'database = "{bench.large_model}"\n[[listen]]\nprotocol = "spamd"\naddress = "unix:spamd.sock"\n'
+    )
+    run = {"ours": partial(_each, [NBFILTER, "--config", config, "filter"], bench.unseen[::300])}
+    with serving(config):
+        yield within(
+            "`nbfilter filter` on the large model, with the daemon", in_turns(run)["ours"][0], 0.04, "ms"
+        )
+    yield within("The same without the daemon", in_turns(run)["ours"][0], 0.25, "ms")
+
+
+def size(bench: Bench) -> Iterator[Row]:
+    database = bench.trained(bench.stream)
+    stored = sum(path.stat().st_size for path in database.parent.iterdir())
+    work = f"Database after {len(bench.stream):,} messages"
+    rows = [within(work, stored, 40e6, "MB")]
+    with bench.daemon(database, "smtp") as daemon:
+        play(scripts.smtp(daemon.port, bench.unseen), CONNECTIONS)
+        rows.append(
+            within("The daemon's memory on it, after relaying", memory_bytes(daemon.pid), 200e6, "MB")
+        )
+    if bench.peers:
+        with rivals.rspamd(bench.stream) as rspamd:
+            rows.append(against(work, stored, "rspamd's Redis", rivals.redis_bytes(rspamd.redis), "MB"))
+    yield from rows
+
+
+def _race(work: str, contenders: Mapping[str, Callable[[], list[float]]], unit: str, times: float) -> Row:
+    found = in_turns(contenders)
+    return against(work, found["ours"][0], "bogofilter", found.get("theirs", [None])[0], unit, times)
+
+
+def _each(command: Command, inputs: Sequence[bytes], good: Sequence[int] = (0,)) -> list[float]:
+    return [median(timed(command, given, good) for given in inputs)]
+
+
+def _bulk_mail(bench: Bench) -> list[bytes]:
+    """Different messages from the streams in their order, without those that the models were taught."""
+    wanted, taught = bench.size(_BULK), {raw for _, raw in bench.taught}
+    mail: dict[bytes, None] = {}
+    for name in streams.present(bench.corpora):
+        mail |= {
+            raw: None for _, raw in streams.load(bench.corpora / name) if raw.strip() and raw not in taught
+        }
+        if len(mail) >= wanted:
+            return list(mail)[:wanted]
+    raise InputError(
+        f"{bench.corpora} has {len(mail):,} different messages to time, and {wanted:,} are needed"
+    )
+
+
+def _mailboxes(bench: Bench, mail: Sequence[bytes]) -> Iterator[tuple[str, Path, Command]]:
+    """Each with the options by which bogofilter reads it."""
+    maildir = bench.maildir(mail)
+    yield "a Maildir", maildir, ["-B", maildir]
+    mbox = bench.root / "bulk.mbox"
+    with mbox.open("wb") as file:
+        for raw in mail:
+            quoted = re.sub(rb"(?m)^(>*From )", rb">\1", re.sub(rb"\AFrom .*\n", b"", raw))
+            file.write(b"From sender@example.net Thu Jan  1 00:00:00 2004\n%b\n\n" % quoted.rstrip(b"\n"))
+    yield "an mbox", mbox, ["-M", "-B", mbox]
+
+
+def _bogofilter(folder: Path) -> Command:
+    return ["bogofilter", "-C", "-d", folder]
+
+
+def _trained_bogofilter(bench: Bench) -> Command:
+    command = _bogofilter(bench.folder())
+    for label, path in bench.by_class(bench.taught).items():
+        timed([*command, "-s" if label == SPAM else "-n", "-B", path])
+    return command

@@ -1,0 +1,40 @@
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from benchmarks import streams
+from benchmarks.speed import figures
+from benchmarks.speed.__main__ import main
+from benchmarks.streams import Message
+from tests.support.letters import letter
+from tests.support.servers import require
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the probes read /proc")
+
+
+@pytest.mark.parametrize(
+    ("trial", "shown"),
+    [
+        ("throughput", "| milter: CPU for a message |"),
+        ("latency", "| Time added to a message, p99 |"),
+        ("lesson", "| One durable `Filter.learn` |"),
+    ],
+)
+def test_a_trial_runs_to_its_figures(tmp_path, trial, shown):
+    require("smtp-sink")
+    mail = [Message(topic, letter(topic, number)) for topic in ("spam", "ham") for number in range(20)]
+    streams.save(tmp_path / "spamassassin", mail)
+    result = CliRunner().invoke(main, [str(tmp_path), trial, "--scale", "0.001", "--no-peers"])
+    assert result.exit_code == 0, result.output
+    assert shown in result.stdout
+
+
+def test_a_ratio_says_how_many_times_better_nbfilter_is():
+    assert figures.against("", 300, "peer", 100, "a second", 2)[3:] == ("3.00x", "2x", "met")
+    assert figures.against("", 0.002, "peer", 0.001, "ms", 2)[3:] == ("0.50x", "2x", "missed")
+
+
+def test_a_missing_corpus_is_one_line(tmp_path):
+    result = CliRunner().invoke(main, [str(tmp_path)])
+    assert (result.exit_code, len(result.stderr.splitlines())) == (1, 1)
