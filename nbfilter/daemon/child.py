@@ -1,5 +1,6 @@
 """A child process as the supervisor sees it. One that has died simply does not answer."""
 
+import gc
 import math
 import multiprocessing
 import socket
@@ -10,6 +11,7 @@ from multiprocessing.connection import Connection
 
 from nbfilter.config.settings import Config
 from nbfilter.daemon import children
+from nbfilter.endpoints.accepting import Seat
 
 # Beyond the time that messages in flight are given.
 EXIT_SECONDS = 5.0
@@ -25,17 +27,19 @@ class Child:
         config: Config,
         sockets: Sequence[socket.socket],
         totals: int | None,
+        seat: Seat,
         foreign: Iterable[socket.socket | Connection],
     ) -> None:
         context = multiprocessing.get_context("fork")
         self.pipe, theirs = context.Pipe()
 
         def main() -> None:
+            gc.freeze()  # Collecting would write to, and so copy, the pages shared with the supervisor.
             for each in (self.pipe, *foreign):
                 each.close()
-            children.run(service(config, sockets, totals), theirs)
+            children.run(service(config, sockets, totals, seat), theirs)
 
-        self.service = service
+        self.service, self.seat = service, seat
         self.process = context.Process(target=main, name=service.__name__)
         self.born = time.monotonic()
         self.deadline = math.inf

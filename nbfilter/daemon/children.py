@@ -5,11 +5,13 @@ finishes its work and exits on SIGTERM, or when the pipe closes, as it does if t
 """
 
 import asyncio
+import logging
 import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, cast
 
@@ -17,6 +19,7 @@ import uvloop
 
 from nbfilter.config.settings import Config
 from nbfilter.daemon.patient import PatientFilter
+from nbfilter.endpoints.accepting import Acceptor, Seat
 from nbfilter.endpoints.listeners import Listeners
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import NBFilterError, StoreError
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
 # What a service does between being retired and being stopped.
 Linger = Callable[[], Awaitable[None]] | None
 Running = AbstractAsyncContextManager[Linger]
-Service = Callable[[Config, Sequence[socket.socket], int | None], Running]
+Service = Callable[[Config, Sequence[socket.socket], int | None, Seat], Running]
 
 PING, RETIRE = "ping", "retire"
 
@@ -53,10 +56,10 @@ def _model(
 
 @asynccontextmanager
 async def relaying(
-    config: Config, sockets: Sequence[socket.socket], totals: int | None
+    config: Config, sockets: Sequence[socket.socket], totals: int | None, seat: Seat
 ) -> AsyncIterator[Linger]:
     with _model(config, totals, measure_all=True) as (model, recorder):
-        listeners = Listeners(config, cast(Filter, model))
+        listeners = Listeners(config, cast(Filter, model), seat)
         listeners.services.scoring.observer = recorder.scored if recorder else None
         sites = []
         for listen, sock in zip(config.listen, sockets, strict=True):
@@ -64,7 +67,7 @@ async def relaying(
                 from nbfilter.daemon.monitoring import http_listener
 
                 sites.append(http_listener(listen, listeners.services, model, recorder))
-                await sites[-1].start(sock)
+                await sites[-1].start(partial(Acceptor, seat, sock=sock))
             else:
                 await listeners.start(listen, sock)
 
@@ -77,7 +80,7 @@ async def relaying(
 
 @asynccontextmanager
 async def watching(
-    config: Config, sockets: Sequence[socket.socket], totals: int | None
+    config: Config, sockets: Sequence[socket.socket], totals: int | None, seat: Seat
 ) -> AsyncIterator[Linger]:
     for sock in sockets:
         sock.close()
@@ -111,6 +114,8 @@ def run(service: Running, pipe: Connection) -> None:
     # A terminal sends these to the whole process group, and the supervisor decides what they mean.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+    # No line of the log shows these, and they are looked up for each one.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     uvloop.run(_until_stopped(service, pipe))
 
 

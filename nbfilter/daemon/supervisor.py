@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from importlib import import_module
 from typing import IO, Self, cast
 
 from nbfilter.config.listen import Listen
@@ -22,6 +23,7 @@ from nbfilter.daemon.children import Service, relaying, watching
 from nbfilter.daemon.notify import Notifier
 from nbfilter.daemon.outage import is_outage
 from nbfilter.daemon.patient import PatientFilter
+from nbfilter.endpoints.accepting import Seat, shared_counts
 from nbfilter.endpoints.listeners import bind
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import NBFilterError, StoreError
@@ -46,6 +48,7 @@ class Supervisor:
         self._sockets: list[socket.socket] = []
         self._children: list[Child] = []
         self._totals: IO[bytes] | None = None
+        self._counts = shared_counts(1)
         self._spawn_at = self._ping_at = 0.0
 
     def __enter__(self) -> Self:
@@ -137,22 +140,28 @@ class Supervisor:
             location = _prepared_database(config, may_be_down=not old)
             # It checks its settings, while refusing them is still possible.
             Watcher(config, cast(Filter, PatientFilter(config)))
-            self._start([relaying] * _workers(config), config, sockets)
+            counts = shared_counts(config.processes())
+            self._start([relaying] * _workers(config), config, sockets, counts)
             undo.pop_all()
         for child in old:
             child.retire()
         for sock in spare:
             sock.close()
-        self.config, self.location, self._sockets = config, location, sockets
+        self.config, self.location, self._sockets, self._counts = config, location, sockets, counts
 
-    def _start(self, services: list[Service], config: Config, sockets: Sequence[socket.socket]) -> None:
+    def _start(
+        self, services: list[Service], config: Config, sockets: Sequence[socket.socket], counts: memoryview
+    ) -> None:
         """All of them, or none."""
         dropped = [sock for sock in self._sockets if sock not in sockets]
         totals, first = self._totals_for(config), len(self._children)
+        if totals is not None:
+            import_module("nbfilter.daemon.monitoring")  # Once, for the children to share.
         try:
             for service in services:
                 pipes = [child.pipe for child in self._children]
-                self._children.append(Child(service, config, sockets, totals, [*dropped, *pipes]))
+                seat = self._free_seat(counts) if service is relaying else Seat(shared_counts(1), 0)
+                self._children.append(Child(service, config, sockets, totals, seat, [*dropped, *pipes]))
             for child in self._children[first:]:
                 if problem := child.problem():
                     raise NBFilterError(problem)
@@ -160,6 +169,14 @@ class Supervisor:
             for child in self._children[first:]:
                 child.retire()
             raise
+
+    def _free_seat(self, counts: memoryview) -> Seat:
+        taken = {
+            child.seat.number for child in self._children if child.seat.counts is counts and not child.retired
+        }
+        number = next((each for each in range(len(counts)) if each not in taken), 0)
+        counts[number] = 0
+        return Seat(counts, number)
 
     def _totals_for(self, config: Config) -> int | None:
         """The nameless file in which children sum their metrics, if any listener serves those."""
@@ -178,7 +195,7 @@ class Supervisor:
 
     def _fill(self) -> None:
         for service in self._missing():
-            self._start([service], self.config, self._sockets)
+            self._start([service], self.config, self._sockets, self._counts)
 
     def _reap(self) -> None:
         for child in list(self._children):

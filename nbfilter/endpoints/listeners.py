@@ -10,6 +10,7 @@ from pathlib import Path
 
 from nbfilter.config.listen import Listen, MaildirTemplate, MailServer
 from nbfilter.config.settings import Config
+from nbfilter.endpoints.accepting import Acceptor, Seat, shared_counts
 from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.hops.maildir import MaildirHop
 from nbfilter.endpoints.hops.pool import Pool
@@ -63,18 +64,18 @@ def _bind_unix(path: Path, mode: int) -> socket.socket:
 class Listeners:
     """Every listener of one process."""
 
-    def __init__(self, config: Config, filter: Classifier) -> None:
+    def __init__(self, config: Config, filter: Classifier, seat: Seat | None = None) -> None:
+        self._seat = seat or Seat(shared_counts(1), 0)
         self._config = config
         self.services = Services(config, filter)
-        self._servers: list[asyncio.Server] = []
+        self._servers: list[Acceptor] = []
         self._pools: dict[MailServer, Pool] = {}
         # At INFO, aiosmtpd writes two lines for each connection.
         logging.getLogger("mail.log").setLevel(logging.WARNING)
 
     async def start(self, listen: Listen, sock: socket.socket) -> None:
         """Serve a socket from `bind`, which is closed at shutdown."""
-        loop = asyncio.get_running_loop()
-        self._servers.append(await loop.create_server(self._sessions(listen), sock=sock, backlog=_BACKLOG))
+        self._servers.append(Acceptor(self._seat, self._sessions(listen), sock))
 
     async def linger(self) -> None:
         """Leave new clients to the other workers, and serve those in hand until they go."""

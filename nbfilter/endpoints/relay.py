@@ -5,9 +5,11 @@ A failure to score passes the mail on as `unscored`. Nothing is accepted that th
 
 import logging
 import re
+import time
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from email.utils import formatdate
+from functools import lru_cache
 from itertools import repeat
 from random import getrandbits
 from typing import NamedTuple
@@ -81,11 +83,11 @@ class Pipeline:
                 copies.setdefault(recipient.copy, []).append(recipient)
             verdicts = await self._judge(message, copies)
             refused = self._refused(copies, verdicts, transaction.client)
-            message = self._received(transaction) + message
+            received = self._received(transaction)
             outcomes = {
                 copy: repeat(REJECTED)
                 if copy in refused
-                else iter(await self._send(hop, message, recipients, verdicts.get(copy)))
+                else iter(await self._send(hop, received, message, recipients, verdicts.get(copy)))
                 for copy, recipients in copies.items()
             }
             answers = [next(outcomes[recipient.copy]) for recipient in transaction.recipients]
@@ -127,13 +129,13 @@ class Pipeline:
         return spam if client.hears_each or len(spam) == len(copies) else set()
 
     async def _send(
-        self, hop: NextHop, message: bytes, recipients: list[Recipient], verdict: Verdict | None
+        self, hop: NextHop, added: bytes, message: bytes, recipients: list[Recipient], verdict: Verdict | None
     ) -> list[Reply]:
         paths = [recipient.path for recipient in recipients]
         try:
             if verdict:
-                message = tag(message, verdict, self._headers)
-            return await hop.send(recipients[0].copy, paths, message, verdict or unscored())
+                added = tag(added, verdict, self._headers)
+            return await hop.send(recipients[0].copy, paths, added + message, verdict or unscored())
         except Exception as error:  # The copies that were delivered before it must still be reported.
             return [fault(error, hop)] * len(recipients)
 
@@ -145,7 +147,7 @@ class Pipeline:
         return (
             f"Received: from {name}{literal}\r\n"
             f"\tby {self._hostname} (nbfilter) with {protocol} id {transaction.id};\r\n"
-            f"\t{formatdate()}\r\n"
+            f"\t{_date(int(time.time()))}\r\n"
         ).encode()
 
 
@@ -169,6 +171,11 @@ def log_message(transaction: Transaction, size: int, answers: list[Reply], label
         label or "-",
         b" | ".join(wire[:200].rstrip() for wire in kinds.values()).decode("utf-8", "replace"),
     )
+
+
+@lru_cache(maxsize=1)
+def _date(second: int) -> str:
+    return formatdate(second)
 
 
 def _canonical(domain: str) -> str:

@@ -6,9 +6,9 @@ fault a 503.
 
 import asyncio
 import logging
-import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Protocol
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -22,8 +22,11 @@ from nbfilter.web.api import OPEN_PATHS, Api, Backend
 
 log = logging.getLogger(__name__)
 
-_BACKLOG = 1024
 _STEP_SECONDS = 0.1
+
+
+class Server(Protocol):
+    def close(self) -> None: ...
 
 
 class _Door(asyncio.Protocol):
@@ -49,7 +52,7 @@ class HttpListener:
         self._token = listen.secret()
         self._limits, self._room, self._allowed = backend.limits, backend.bytes_in_flight, allowed
         self._busy: set[web.RequestHandler] = set()
-        self._server: asyncio.Server | None = None
+        self._server: Server | None = None
 
         @web.middleware
         async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -67,10 +70,10 @@ class HttpListener:
             shutdown_timeout=_STEP_SECONDS,
         )
 
-    async def start(self, sock: socket.socket) -> None:
+    async def start(self, serve: Callable[[Callable[[], asyncio.Protocol]], Server]) -> None:
+        """`serve` starts accepting clients, with a protocol object for each."""
         await self._runner.setup()
-        loop = asyncio.get_running_loop()
-        self._server = await loop.create_server(lambda: _Door(self._admit), sock=sock, backlog=_BACKLOG)
+        self._server = serve(lambda: _Door(self._admit))
 
     async def drain(self) -> None:
         """Stop accepting, and finish the requests in hand."""

@@ -30,6 +30,22 @@ async def test_a_next_hop_that_is_down_defers_a_whole_pipeline(sink, client):
     assert [(await client.reply())[:3] for _ in range(3)] == ["451"] * 3
 
 
+@pytest.mark.parametrize(
+    ("script", "codes"),
+    [
+        ({}, ["250", "250", "250", "354"]),
+        ({"MAIL": "452 full"}, ["452", "451", "451", "451"]),
+        ({"RCPT": lambda line: "550 who?" if b"ann" in line else None}, ["250", "550", "250", "354"]),
+        ({"RCPT": HANG_UP}, ["250", "451", "451", "451"]),
+    ],
+)
+async def test_each_pipelined_command_gets_its_own_answer(sink, client, script, codes):
+    sink.script.update(script)
+    client.writer.write(b"MAIL FROM:<>\r\nRCPT TO:<ann@x>\r\nRCPT TO:<bob@x>\r\nDATA\r\n")
+    assert [(await client.reply())[:3] for _ in codes] == codes
+    assert sink.commands.count(b"RCPT TO:<ann@x>") <= 1
+
+
 @pytest.mark.parametrize("step", ["MAIL", "RCPT", "DATA", "."])
 @pytest.mark.parametrize("refusal", ["550-5.7.1 né\r\n550 5.7.1 never", "452 4.2.2 full"])
 async def test_refusals_go_back_as_they_came(sink, client, step, refusal):

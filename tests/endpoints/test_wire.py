@@ -37,6 +37,12 @@ def test_a_repaired_message_has_one_end_for_any_reader(raw):
     assert DataDecoder().feed(wire) == message
 
 
+@pytest.mark.parametrize("end", [b"\r", b"\n", b"\r\n"])
+@pytest.mark.parametrize("length", range(65_534, 65_538))
+def test_a_line_end_is_repaired_wherever_it_falls(end, length):
+    assert repair_line_ends(b"a" * length + end + b"b") == b"a" * length + b"\r\nb"
+
+
 @quick
 @given(st.lists(st.sampled_from([*'<>"\\ @a:\r\n\0é'])).map("".join))
 def test_a_path_is_kept_whole_or_refused(written):

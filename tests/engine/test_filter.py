@@ -33,6 +33,18 @@ def test_any_number_of_classes(model):
         assert math.isclose(sum(verdict.posteriors.values()), 1)
 
 
+def test_a_verdict_at_once_is_the_usual_one_or_none(tmp_path):
+    raw = letter("spam", 500)
+    with Filter(tmp_path / "m.db") as daemon, Filter(tmp_path / "m.db") as other:
+        daemon.keep_up()
+        for label in ("spam", "ham"):
+            other.learn(letter(label, 1), label)
+            assert daemon.classify_at_once(raw, "ann@x") is None
+            assert daemon.classify(raw, "ann@x") == daemon.classify_at_once(raw, "ann@x")
+        assert daemon.classify_at_once(raw, "bob@x") is None
+        assert daemon.classify_shared(raw) == daemon.classify_at_once(raw, None)
+
+
 def test_learning_twice_changes_nothing(model):
     train(model)
     before = answers(model)

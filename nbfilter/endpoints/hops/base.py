@@ -14,8 +14,11 @@ class NextHop(Protocol):
     extensions: tuple[str, ...]
     """What the listener may offer only because this kind of hop can pass it on."""
 
-    async def mail(self, sender: MailPath, xforward: Sequence[bytes]) -> Reply:
-        """Start a transaction. Whatever the answer, `finish` comes before the next."""
+    async def mail(self, sender: MailPath, xforward: Sequence[bytes], ahead: MailPath | None) -> Reply:
+        """Start a transaction. Whatever the answer, `finish` comes before the next.
+
+        `ahead` is the first recipient, if the client has named it already. `rcpt` is still called for it.
+        """
 
     async def rcpt(self, recipient: MailPath, user: str) -> tuple[Reply, Hashable]:
         """Add a recipient, and name the copy that they get. Recipients with equal names share one."""

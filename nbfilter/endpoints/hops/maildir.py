@@ -33,7 +33,7 @@ class MaildirHop:
         self._folders = folders
         self._create = create
 
-    async def mail(self, sender: MailPath, xforward: Sequence[bytes]) -> Reply:
+    async def mail(self, sender: MailPath, xforward: Sequence[bytes], ahead: MailPath | None) -> Reply:
         return OK
 
     async def rcpt(self, recipient: MailPath, user: str) -> tuple[Reply, Hashable]:

@@ -35,21 +35,23 @@ class ServerHop:
         self._sender = MailPath(b"<>")
         self._xforward: Sequence[bytes] = ()
         self._accepted = 0
+        # The answer to a RCPT that was sent along with MAIL.
+        self._early: list[Reply] = []
         # Whether the server holds nothing of this client's: no open transaction, XFORWARD or count of errors.
         self._clean = False
 
-    async def mail(self, sender: MailPath, xforward: Sequence[bytes]) -> Reply:
+    async def mail(self, sender: MailPath, xforward: Sequence[bytes], ahead: MailPath | None) -> Reply:
         self._sender, self._xforward, self._accepted = sender, xforward, 0
         self._connection = self._pool.take()
         if self._connection:
             # A kept connection may have gone stale. No mail has been sent yet, so trying again is safe.
             with suppress(OSError):
-                if (answer := await self._start()).code != 421:
+                if (answer := await self._start(ahead)).code != 421:
                     return answer
             self.finish()
         try:
             self._connection = await self._pool.connect()
-            return await self._start()
+            return await self._start(ahead)
         except OSError as error:
             return self._trouble(error)
 
@@ -84,28 +86,41 @@ class ServerHop:
         elif connection:
             connection.close()
 
-    async def _start(self) -> Reply:
-        self._clean = False
+    async def _start(self, ahead: MailPath | None) -> Reply:
+        self._clean, self._early = False, []
         connection = self._open()
         known = connection.offered.get(b"XFORWARD", ())
         for argument in self._xforward:
             if kept := [each for each in argument.split() if each.partition(b"=")[0].upper() in known]:
                 # These only inform the next hop's log, so a refusal does not hold up the mail.
                 await connection.ask(b"XFORWARD %b\r\n" % b" ".join(kept), self._seconds)
-        sender = self._sender.written_for(connection.offered)
-        return await connection.ask(b"MAIL FROM:%b\r\n" % sender, self._seconds)
+        request = b"MAIL FROM:%b\r\n" % self._sender.written_for(connection.offered)
+        if ahead is None or b"PIPELINING" not in connection.offered:
+            return await connection.ask(request, self._seconds)
+        answers: list[Reply] = []
+        try:
+            await connection.collect(
+                request + self._rcpt_command(ahead), self._seconds, 2, answers
+            )  # RFC 2920
+        except OSError:
+            if not answers:  # Otherwise the loss comes to light at the next step, as it would one by one.
+                raise
+        self._early = answers[1:]
+        return answers[0]
 
     async def _add(self, recipient: MailPath) -> Reply:
-        connection = self._open()
-        return await connection.ask(
-            b"RCPT TO:%b\r\n" % recipient.written_for(connection.offered), self._seconds
-        )
+        if self._early:
+            return self._early.pop()
+        return await self._open().ask(self._rcpt_command(recipient), self._seconds)
+
+    def _rcpt_command(self, recipient: MailPath) -> bytes:
+        return b"RCPT TO:%b\r\n" % recipient.written_for(self._open().offered)
 
     async def _start_again(self, recipients: Sequence[MailPath]) -> list[Reply]:
         """Open a transaction for these recipients alone, and give the answer for each."""
         if not self._clean:
             require("answer to RSET", await self._open().ask(b"RSET\r\n", self._seconds))
-        if not (answer := await self._start()).accepted:
+        if not (answer := await self._start(recipients[0])).accepted:
             return [answer] * len(recipients)
         return [await self._add(recipient) for recipient in recipients]
 

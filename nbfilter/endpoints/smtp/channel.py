@@ -45,6 +45,11 @@ class Channel(SMTP):
         # The base class inspects every attribute for each new connection, for tables that go unused here.
         return []
 
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        asyncio.StreamReaderProtocol.connection_made(self, transport)
+        self.transport = transport
+        self._handler_coroutine = self.loop.create_task(self._handle_client())
+
     def eof_received(self) -> bool:
         # A client that has finished sending may still be reading, but asyncio's TLS cannot stay half open.
         return bool(asyncio.StreamReaderProtocol.eof_received(self)) and not self.encrypted
@@ -99,6 +104,11 @@ class Channel(SMTP):
             raise ConnectionError
         line, self._position = self._input[self._position : end], end + 1
         return None if too_long or len(line) > LONGEST_COMMAND else line.strip()
+
+    def next_command(self) -> bytes:
+        """What `read_command` will give, if all of it has come. Otherwise it is empty."""
+        end = self._input.find(b"\n", self._position, self._position + LONGEST_COMMAND)
+        return self._input[self._position : end].strip() if end >= 0 else b""
 
     async def read_message(self, limit: int) -> tuple[bytes | Reply, int]:
         """The text of DATA or a refusal, and its size. The text counts as in flight until `release`."""

@@ -2,11 +2,14 @@
 
 import re
 
+import numpy as np
+
 _END = b"\r\n.\r\n"
 # A pattern that starts with a fixed byte is searched about twice as fast as by bytes.find.
 _LEADING_DOT = re.compile(rb"\n\.")
-_BARE_LF = re.compile(rb"\n(?<!\r\n)")
-_BARE_CR = re.compile(rb"\r(?!\n)")
+_CR, _LF = b"\r\n"
+# Small enough to stay in the processor's cache.
+_WINDOW = 64 * 1024
 
 
 class DataDecoder:
@@ -40,9 +43,20 @@ class DataDecoder:
 
 def repair_line_ends(message: bytes) -> bytes:
     """Make every bare CR or LF a CRLF, since some servers take LF.LF for the end of a message."""
-    if _BARE_LF.search(message) or _BARE_CR.search(message):
+    if _has_bare_line_end(message):
         return message.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
     return message
+
+
+def _has_bare_line_end(message: bytes) -> bool:
+    if message.startswith(b"\n") or message.endswith(b"\r"):
+        return True
+    text = np.frombuffer(message, np.uint8)
+    for start in range(0, len(text), _WINDOW):
+        window = text[start : start + _WINDOW + 1]
+        if (window[:-1] == _CR).tobytes() != (window[1:] == _LF).tobytes():
+            return True
+    return False
 
 
 def encode_data(message: bytes) -> bytes:

@@ -11,7 +11,7 @@ from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.relay import Client, Recipient, Transaction, fault, log_message
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.smtp.channel import Channel
-from nbfilter.endpoints.smtp.paths import has_control, parse_path
+from nbfilter.endpoints.smtp.paths import MailPath, has_control, parse_path
 from nbfilter.endpoints.smtp.reply import OK, SHUTTING_DOWN, TOO_BIG, Reply, one_for_all, reply
 from nbfilter.errors import InputError
 
@@ -157,12 +157,16 @@ class SmtpSession(Channel):
             return reply(501, "5.5.4 Syntax: MAIL FROM:<address>")
         if sender.declared_size() > self._services.limits.message_bytes:
             return TOO_BIG
-        answer = await self._hop.mail(sender, xforward)
+        answer = await self._hop.mail(sender, xforward, self._recipient_ahead())
         if answer.accepted:
             self._transaction = Transaction(self._client, sender)
         else:
             self._hop.finish()
         return answer
+
+    def _recipient_ahead(self) -> MailPath | None:
+        verb, _, argument = self.next_command().partition(b" ")
+        return parse_path(b"TO", argument.lstrip()) if verb.upper() == b"RCPT" else None
 
     async def _rcpt(self, argument: bytes) -> Reply:
         if self._transaction is None:
