@@ -37,12 +37,15 @@ def main(corpora: Path, names: tuple[str, ...], scale: float, peers: bool, model
     """Time nbfilter and its peers on the streams in CORPORA: all but growth and soak, or the trials named."""
     click.echo(table(HEAD, []), nl=False)
     try:
-        for name in names or _USUAL:
-            with TemporaryDirectory(prefix="nbfilter-benchmark-") as folder:
-                root = Path(folder).resolve()
-                bench = Bench(corpora, root, scale, peers, (model or root / "large.db").resolve())
-                for row in _TRIALS[name](bench):
-                    click.echo(table(HEAD, [row]).splitlines()[-1])
+        with TemporaryDirectory(prefix="nbfilter-peer-") as cache:
+            for name in names or _USUAL:
+                with TemporaryDirectory(prefix="nbfilter-benchmark-") as folder:
+                    root = Path(folder).resolve()
+                    bench = Bench(
+                        corpora, root, scale, peers, (model or root / "large.db").resolve(), Path(cache)
+                    )
+                    for row in _TRIALS[name](bench):
+                        click.echo(table(HEAD, [row]).splitlines()[-1])
     except (NBFilterError, OSError) as error:
         raise click.ClickException(str(error)) from error
 

@@ -20,13 +20,14 @@ from nbfilter.errors import NBFilterError
 
 @dataclass
 class Bench:
-    """`large_model` is where the 100,000-message model is kept."""
+    """`large_model` is where the 100,000-message model is kept, and `cache` outlasts the trial."""
 
     corpora: Path
     root: Path
     scale: float
     peers: bool
     large_model: Path
+    cache: Path
 
     def size(self, usual: int) -> int:
         return math.ceil(usual * self.scale)

@@ -101,7 +101,7 @@ def size(bench: Bench) -> Iterator[Row]:
             within("The daemon's memory on it, after relaying", memory_bytes(daemon.pid), 200e6, "MB")
         )
     if bench.peers:
-        with rivals.rspamd(bench.stream) as rspamd:
+        with rivals.rspamd(bench.stream, bench.cache) as rspamd:
             rows.append(against(work, stored, "rspamd's Redis", rivals.redis_bytes(rspamd.redis), "MB"))
     yield from rows
 

@@ -17,7 +17,7 @@ from nbfilter.errors import NBFilterError
 Command = Sequence[str | Path]
 
 NBFILTER = Path(sys.executable).with_name("nbfilter")
-_START_SECONDS = 60
+_START_SECONDS = 180
 
 
 class Service(NamedTuple):

@@ -24,7 +24,7 @@ from nbfilter.verdict import HAM, SPAM
 # the stock one, less its minimum of 200 lessons.
 _RSPAMD = """\
 options {{
-  filters = ""; pidfile = "{root}/pid"; tempdir = "{root}"; hs_cache_dir = "{root}";
+  filters = ""; pidfile = "{root}/pid"; tempdir = "{root}"; hs_cache_dir = "{cache}";
   disable_monitoring = true;
   url_tld = "/usr/share/rspamd/effective_tld_names.dat";
   dns {{ nameserver = ["127.0.0.1:{resolver}"]; }}
@@ -72,10 +72,12 @@ class Rspamd(NamedTuple):
 
 
 @contextmanager
-def rspamd(mail: Sequence[Message]) -> Iterator[Rspamd]:
+def rspamd(mail: Sequence[Message], cache: Path) -> Iterator[Rspamd]:
+    """Its first start is slow, for it compiles a list of domains into `cache`."""
+    _hand_over(cache)
     ports = {name: free_port() for name in ("resolver", "redis", "scanner", "controller")}
     with _home() as root:
-        (root / "rspamd.conf").write_text(_RSPAMD.format(root=root, **ports))
+        (root / "rspamd.conf").write_text(_RSPAMD.format(root=root, cache=cache, **ports))
         folders = [f"--var={name}={root}" for name in ("CONFDIR", "LOCAL_CONFDIR", "DBDIR", "RUNDIR")]
         account = as_root("-u", "nobody", "-g", "nogroup")
         store = ["redis-server", "--bind", "127.0.0.1", "--port", str(ports["redis"]), "--save", ""]

@@ -39,7 +39,7 @@ def throughput(bench: Bench) -> Iterator[Row]:
                 ours["SMTP, a connection each"] = partial(_rate, script._replace(reconnect=True), daemon)
         peers = {}
         if bench.peers:
-            rspamd = stack.enter_context(rivals.rspamd(bench.taught))
+            rspamd = stack.enter_context(rivals.rspamd(bench.taught, bench.cache))
             peers["rspamd"] = partial(_rate, rspamd.script(mail), *rspamd)
             spamd = stack.enter_context(rivals.spamassassin(bench))
             sample = mail[:: len(mail) // _SPAMASSASSIN_MESSAGES or 1]
@@ -63,7 +63,7 @@ def latency(bench: Bench) -> Iterator[Row]:
         sink = stack.enter_context(programs.sink())
         contenders = {"ours": partial(_added, scripts.smtp(daemon.port, mail), scripts.smtp(sink.port, mail))}
         if bench.peers:
-            script = stack.enter_context(rivals.rspamd(bench.taught)).script(mail)
+            script = stack.enter_context(rivals.rspamd(bench.taught, bench.cache)).script(mail)
             contenders["rspamd"] = partial(_added, script)
         found = in_turns(contenders)
     theirs = found.get("rspamd", (None, None))
