@@ -59,6 +59,7 @@ async def relaying(
     config: Config, sockets: Sequence[socket.socket], totals: int | None, seat: Seat
 ) -> AsyncIterator[Linger]:
     with _model(config, totals, measure_all=True) as (model, recorder):
+        model.load_soon()
         listeners = Listeners(config, cast(Filter, model), seat)
         listeners.services.scoring.observer = recorder.scored if recorder else None
         sites = []

@@ -46,6 +46,10 @@ class PatientFilter:
     def __getattr__(self, method: str) -> Callable[..., object]:
         return lambda *arguments, **options: getattr(self.opened(), method)(*arguments, **options)
 
+    def load_soon(self) -> None:
+        """So that the first message need not wait for the model to be read."""
+        threading.Thread(target=self._load, name="nbfilter-loading", daemon=True).start()
+
     def user(self, address: str) -> str:
         return self._reader.user(address)
 
@@ -76,4 +80,8 @@ class PatientFilter:
 
     def _try_early(self) -> None:
         with suppress(StoreError):
-            self.opened().classify_shared(b"")  # So that the first message need not wait for loading.
+            self.opened()
+
+    def _load(self) -> None:
+        with suppress(StoreError), self.opened().replica.following():
+            pass

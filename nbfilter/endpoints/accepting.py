@@ -67,6 +67,8 @@ class Acceptor:
         self._timer: asyncio.TimerHandle | None = None
         self._pauses = 0
         self._starting: set[asyncio.Task[None]] = set()
+        if self._family != socket.AF_UNIX:
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Each connection inherits it.
         sock.setblocking(False)
         self._loop.add_reader(sock.fileno(), self._accept)
 
@@ -100,7 +102,6 @@ class Acceptor:
         try:
             if self._family != socket.AF_UNIX:
                 client.getpeername()  # One that has been reset has no address, and would pass for local.
-                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await self._loop.connect_accepted_socket(self._protocol, client)
         except OSError:
             client.close()
