@@ -3,6 +3,7 @@
 A failure to score passes the mail on as `unscored`. Nothing is accepted that the next hop has not taken.
 """
 
+import asyncio
 import logging
 import re
 import time
@@ -92,7 +93,10 @@ class Pipeline:
             }
             answers = [next(outcomes[recipient.copy]) for recipient in transaction.recipients]
         labels = {header_name(verdicts[copy].label) if copy in verdicts else "untagged" for copy in copies}
-        log_message(transaction, size, answers, ",".join(sorted(labels)))
+        # After the reply has gone, so that the client does not wait for the log.
+        asyncio.get_running_loop().call_soon(
+            log_message, transaction, size, answers, ",".join(sorted(labels))
+        )
         return answers
 
     async def _judge(

@@ -125,6 +125,7 @@ class _Walk:
 
     def _text(self, text: str, is_html: bool = False) -> None:
         # Line ends are evened out first, so that the limit cuts CRLF and LF mail at the same word.
+        text = text.lstrip()[: 2 * self._text_left + 2]
         text = (text.replace("\r\n", "\n") if "\r" in text else text).strip()
         if len(text) > self._text_left:
             self.content.flaws.add(b"text-too-long")

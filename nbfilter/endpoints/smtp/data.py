@@ -7,6 +7,7 @@ import numpy as np
 _END = b"\r\n.\r\n"
 # A pattern that starts with a fixed byte is searched about twice as fast as by bytes.find.
 _LEADING_DOT = re.compile(rb"\n\.")
+_STUFFED_DOT = re.compile(rb"\n\.(?<=\r\n\.)")
 _CR, _LF = b"\r\n"
 # Small enough to stay in the processor's cache.
 _WINDOW = 64 * 1024
@@ -35,7 +36,7 @@ class DataDecoder:
             held = next(size for size in range(len(_END) - 1, -1, -1) if text.endswith(_END[:size]))
             text, self._held = text[: len(text) - held], _END[:held]
         if dotted:
-            text = text.replace(b"\r\n.", b"\r\n")
+            text = _STUFFED_DOT.sub(b"\n", text)
         if text and self._skip:
             text, self._skip = text[self._skip :], 0
         return text
@@ -63,6 +64,4 @@ def encode_data(message: bytes) -> bytes:
     """A message whose line ends are all CRLF, dot-stuffed and ended."""
     first = b"." if message.startswith(b".") else b""
     last = b".\r\n" if message.endswith(b"\r\n") or not message else _END
-    if _LEADING_DOT.search(message):
-        message = message.replace(b"\n.", b"\n..")
-    return b"".join((first, message, last))
+    return b"".join((first, _LEADING_DOT.sub(b"\n..", message), last))
