@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
+from nbfilter.cli.existence import require_database
 from nbfilter.config.settings import Config
 from nbfilter.errors import NBFilterError
 from nbfilter.message.tagging import strip
@@ -44,8 +45,6 @@ def _score(config: Config, raw: bytes, user: str | None, answer: int) -> NoRetur
     try:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Only the parent may write the message.
         try:
-            from nbfilter.cli.options import require_database
-
             require_database(config)
             from nbfilter.engine.filter import Filter
 

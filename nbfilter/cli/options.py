@@ -1,15 +1,13 @@
 """The options that commands share, and the settings that they lead to."""
 
-import os
 from typing import NamedTuple
 
 import click
 
 from nbfilter.cli.completion import any_path
+from nbfilter.cli.existence import require_database
 from nbfilter.config.loading import load
-from nbfilter.config.location import is_url
-from nbfilter.config.settings import Config, default_database
-from nbfilter.errors import StoreError
+from nbfilter.config.settings import Config
 
 user_option = click.option("--user", metavar="ADDRESS", help="Whose model to use, if not the shared one.")
 paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=any_path)
@@ -29,15 +27,3 @@ class Invocation(NamedTuple):
         config = self.config()
         require_database(config)
         return config
-
-
-def require_database(config: Config) -> None:
-    if is_url(config.database):
-        return
-    try:
-        os.stat(config.database)
-    except FileNotFoundError:
-        if config.database != default_database():
-            raise StoreError(
-                f"{config.database}: no such database; check the path, or make it with learn, train or serve"
-            ) from None

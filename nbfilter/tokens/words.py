@@ -7,10 +7,11 @@ from functools import lru_cache
 
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789$'"
 TO_WORDS = bytes(c if c in _KEPT or c > 127 else 32 for c in bytes(range(256)).lower())
-_FROM_FOREIGN_LETTER = re.compile(r"([^\x00-\x7f][0-9A-Za-z\x80-\U0010ffff]*+)")
+_FROM_FOREIGN_LETTER = re.compile(r"([^\x00-\x7f][^\x00-/:-@\[-`{-\x7f]*+)")
 _ALPHANUMERIC = string.ascii_letters + string.digits
 # Thai, Lao, Myanmar, Khmer, kana, Han, Hangul, and bytes of an undeclared charset.
-_UNSPACED = re.compile(
+# It is compiled on first use, since that takes milliseconds.
+_UNSPACED = (
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]+"
     "|[\udc80-\udcff]{4,})"
 )
@@ -48,7 +49,7 @@ def _fold_word(word: str) -> str:
     for piece in "".join(map(_fold_character, normal)).split():
         latin = piece.translate(_LOOK_ALIKES)
         disguised = latin.isascii() and (len(piece) > 3 or any(map(str.isascii, piece)))
-        runs = _UNSPACED.split((latin if disguised else piece).casefold())
+        runs = re.split(_UNSPACED, (latin if disguised else piece).casefold())
         runs[1::2] = [" ".join(run[at : at + 2] for at in range(max(len(run) - 1, 1))) for run in runs[1::2]]
         pieces.append(" ".join(runs))
     lead, trail = (" " if _fold_character(end) == " " else "" for end in (normal[0], normal[-1]))
