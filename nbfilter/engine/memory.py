@@ -62,7 +62,10 @@ class Memory:
         if self.common.has_gap:
             self.common = _corrections(ledger, NOBODY)
         while self._gapped:
-            self._personal.pop(self._gapped.pop(), None)
+            if personal := self._personal.get(owner := self._gapped.pop()):
+                personal.folders.refill(partial(ledger.latest, self._teachers_of(owner)))
+                if personal.corrections.has_gap:
+                    self._personal[owner] = personal._replace(corrections=_corrections(ledger, owner))
         if self.head - self._trimmed_at > _CHANGES_BETWEEN_TRIMS:
             self._trim()
 
@@ -90,7 +93,7 @@ class Memory:
             personal.folders.apply(entry, added, ledger.entry)
             if owner == entry.owner != NOBODY:
                 personal.corrections.apply(entry, added)
-            if personal.corrections.has_gap or personal.folders.has_gap:
+            if not added:
                 self._gapped.add(owner)
 
     def classes_changed(self, owner: str) -> None:
@@ -117,6 +120,9 @@ class Memory:
         if len(self._recalled) > _MOST_RECALLED:
             self._recalled.popitem(last=False)
 
+    def _teachers_of(self, owner: str) -> list[str]:
+        return [owner, NOBODY] if self._shared_classes and owner != NOBODY else [owner]
+
     def _readers_of(self, owner: str) -> list[str]:
         if owner == NOBODY and self._shared_classes:
             return list(self._personal)
@@ -141,7 +147,7 @@ class Memory:
         self.head = state.head
 
     def _load(self, ledger: Ledger, owner: str) -> Personal:
-        teachers = [owner, NOBODY] if self._shared_classes and owner != NOBODY else [owner]
+        teachers = self._teachers_of(owner)
         classes = [found for teacher in teachers for found in ledger.classes(teacher)]
         folders = FolderModel(classes if self._sorts else [])
         if folders.classes:

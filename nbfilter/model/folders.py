@@ -3,9 +3,9 @@
 Every opinion comes from one look-up in an index of those messages. A learned mixture adds them up.
 """
 
-from collections.abc import Callable, Sequence
+from bisect import insort
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -88,10 +88,9 @@ class FolderModel:
         self._index = Index()
         self._profile: Profile | None = None
         self._rows: dict[int, int] = {}
-        self._held: list[dict[int, None]] = [{} for _ in self._ids]
-        # The messages of each class that are too old to be held; and whether one of them is now owed a place.
+        self._held: list[list[int]] = [[] for _ in self._ids]
+        # The messages of each class that are too old to be held.
         self.beyond = [0] * len(self._ids)
-        self.has_gap = False
         # Each of these has a row for each message.
         self._column = np.zeros(4, dtype=np.intp)
         self._sent_at = np.zeros(4)
@@ -108,8 +107,10 @@ class FolderModel:
 
     def is_in_a_run(self, class_id: int) -> bool:
         """Whether many lessons, the latest, have all been of this class."""
-        latest = list(islice(reversed(self._rows.values()), _LONG_RUN))
-        return len(latest) == _LONG_RUN and bool((self._column[latest] == self.columns.get(class_id)).all())
+        own = self._held[self.columns[class_id]] if class_id in self.columns else []
+        return len(own) >= _LONG_RUN and all(
+            held is own or not held or held[-1] < own[-_LONG_RUN] for held in self._held
+        )
 
     def apply(self, entry: Entry, added: bool, fetch: Callable[[int], Entry]) -> None:
         column = self.columns.get(entry.class_id)
@@ -119,11 +120,18 @@ class FolderModel:
             self.beyond[column] -= 1
             return
         self._count(entry, column, added)
-        if not added and self.beyond[column]:
-            self.has_gap = True
         if len(self._held[column]) > WINDOW:
-            self._count(fetch(next(iter(self._held[column]))), column, added=False)
+            self._count(fetch(self._held[column][0]), column, added=False)
             self.beyond[column] += 1
+
+    def refill(self, older: Callable[[list[int], int, int], Iterable[Entry]]) -> None:
+        """Fill the places that removals left. `older` gives some classes' latest entries before a number."""
+        for column, held in enumerate(self._held):
+            if owed := min(self.beyond[column], WINDOW - len(held)):
+                class_ids = [class_id for class_id, at in self.columns.items() if at == column]
+                for entry in older(class_ids, held[0] if held else 1 << 62, owed):
+                    self._count(entry, column, added=True)
+                    self.beyond[column] -= 1
 
     def _count(self, entry: Entry, column: int, added: bool) -> None:
         features, sign = topical(entry.features), 1 if added else -1
@@ -131,10 +139,10 @@ class FolderModel:
             self._profile.update(self.counts(features).rows, column, sign)
         if added:
             self._add(entry, features, column)
-            self._held[column][entry.id] = None
+            insort(self._held[column], entry.id)
         else:
             self._index.remove(self._rows.pop(entry.id), features)
-            del self._held[column][entry.id]
+            self._held[column].remove(entry.id)
         self.messages[column] += sign
         self._features[column] += sign * len(features)
         self.mixture.apply(entry.steps.mixing, sign)

@@ -77,6 +77,12 @@ class Ledger:
     def entry(self, entry_id: int) -> Entry:
         return next(self.entries([entry_id]))
 
+    def latest(self, owners: list[str], class_ids: list[int], before: int, count: int) -> Iterator[Entry]:
+        """The latest few entries of these users and classes that are numbered below `before`."""
+        whose, which = (", ".join("?" * len(values)) for values in (owners, class_ids))
+        condition = f"owner IN ({whose}) AND class_id IN ({which}) AND id < ?"
+        return self.live(condition, (*owners, *class_ids, before), newest=count)
+
     def labels(self, owner: str) -> list[tuple[int, int]]:
         """(entry, class) for each of a user's lessons."""
         return self.session.run("SELECT id, class_id FROM entries WHERE removed = 0 AND owner = ?", (owner,))
