@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from nbfilter.config.model import Model
-from nbfilter.engine.judging import COPY, PLAIN, Judgement, folder_weights, plain_terms, spam_weights
+from nbfilter.engine.judging import COPY, PLAIN, Judgement, folder_weights, plain_terms
 from nbfilter.explanation import Clue, Explanation, Question
 from nbfilter.lessons import Reading
 from nbfilter.model.folders import FolderModel, Opinion, Opinions
@@ -46,7 +46,7 @@ def _spam_question(model: SharedSpam, judgement: Judgement, names: list[Name], s
         priors, added = plain_terms(model.counts(slots), settings)
         prior, weights, names = priors[1] - priors[0], added[:, 1] - added[:, 0], [names[at] for at in first]
     else:
-        prior, bayes_unit, linear_unit = spam_weights(judgement.model, settings)
+        prior, bayes_unit, linear_unit = judgement.model.units(settings.kind != "linear")
         bayes, linear = judgement.model.contributions(judgement.placed)
         weights = bayes_unit * bayes + linear_unit * linear
     clues = list(zip(names, weights.tolist(), strict=True))

@@ -97,13 +97,6 @@ def judge(
     return Judgement(verdict, model, placed, evidence, shifts, opinions, copy_of)
 
 
-def spam_weights(model: SpamModel, settings: Model) -> tuple[float, float, float]:
-    """In log-odds: the prior, one unit of the counts' score, and one of the correction's."""
-    slope = model.calibration.weights()[0]
-    unit = slope * model.maturity()
-    return slope * model.balance(), unit * (settings.kind != "linear"), unit
-
-
 def folder_weights(folders: FolderModel, settings: Model) -> Floats:
     if settings.kind == "linear":
         return np.array([2 * LINEAR_SHARPNESS * (opinion == Opinion.LINEAR) for opinion in Opinion])
@@ -134,8 +127,7 @@ def _spam_log_odds(
         priors, added = plain_terms(shared.counts(np.unique(placed.slots)), settings)
         ham, spam = priors + added.sum(axis=0)
         return float(spam - ham)
-    prior, bayes, linear = spam_weights(model, settings)
-    return prior + bayes * evidence.bayes + linear * evidence.linear
+    return model.log_odds(evidence, settings.kind != "linear")
 
 
 def _folder_chances(folders: FolderModel, reading: Reading, opinions: Opinions, settings: Model) -> Floats:

@@ -18,13 +18,9 @@ from nbfilter.verdict import SPAM, Verdict
 _PARTS = ("tmp", "new", "cur")
 
 
-def exists(root: Path) -> bool:
-    return maildir.is_maildir(root)
-
-
 def deliver(root: Path, data: bytes, verdict: Verdict, folders: Folders, create: bool) -> Path:
     """File the message by its verdict, and return its path once it would survive a power cut."""
-    if not exists(root):
+    if not maildir.is_maildir(root):
         if not create:
             raise InputError(f"{root} is not a Maildir")
         _make_folder(root)

@@ -37,16 +37,11 @@ def shortfall(score: float, is_spam: bool, held: int = 0) -> int:
 
 def calibrate(model: SpamModel, example: Example, with_counts: bool) -> tuple[int, ...]:
     """Take one step of logistic regression for the slope from score to log-odds."""
-    surprise = example.is_spam - chance_of_spam(model, example.evidence, with_counts)
+    surprise = example.is_spam - logistic(model.log_odds(example.evidence, with_counts))
     score = model.maturity() * (with_counts * example.evidence.bayes + example.evidence.linear)
     step = model.calibration.plan([_CALIBRATION_RATE * surprise * score], example.foreseen)
     model.calibration.apply(step, 1)
     return step
-
-
-def chance_of_spam(model: SpamModel, evidence: Evidence, with_counts: bool = True) -> float:
-    score = model.maturity() * (with_counts * evidence.bayes + evidence.linear) + model.balance()
-    return logistic(model.calibration.weights()[0] * score)
 
 
 def train(

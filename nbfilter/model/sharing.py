@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from nbfilter.entry import Steps
-from nbfilter.model.margin import Example, calibrate, chance_of_spam, train
+from nbfilter.model.margin import Example, calibrate, train
 from nbfilter.model.spam import ENOUGH, PrivateSpam, Recall, SharedSpam
+from nbfilter.model.weighting import logistic
 
 # A user's lesson is shared if the shared model gives its class at least the first of these. Doubtful ones,
 # which could push it step by step, are rationed; past the ration it must be as sure as the second.
@@ -56,5 +57,5 @@ class SpamLearner(NamedTuple):
         return is_shared, is_private
 
     def _belief(self, model: SharedSpam | PrivateSpam, example: Example) -> float:
-        spam = chance_of_spam(model, example.evidence, self.with_counts)
+        spam = logistic(model.log_odds(example.evidence, self.with_counts))
         return spam if example.is_spam else 1 - spam

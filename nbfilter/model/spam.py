@@ -119,6 +119,16 @@ class SpamModel:
         # Spam varies more than ham, so a few examples of it cover less.
         return scarcity + 0.32 * max(0.0, -lean - 2) * min(1.0, (20 / spam) ** 0.25)
 
+    def units(self, with_counts: bool) -> tuple[float, float, float]:
+        """In log-odds: the prior, one unit of the counts' score, and one of the correction's."""
+        slope = self.calibration.weights()[0]
+        unit = slope * self.maturity()
+        return slope * self.balance(), unit * with_counts, unit
+
+    def log_odds(self, evidence: Evidence, with_counts: bool) -> float:
+        prior, bayes, linear = self.units(with_counts)
+        return prior + bayes * evidence.bayes + linear * evidence.linear
+
     def evidence(self, placed: Placed, counted_as: bool | None = None) -> Evidence:
         """For a message that was learned, as spam (True) or not, its own counts are left out."""
         ratios, shares, weights = self._parts(placed, counted_as)

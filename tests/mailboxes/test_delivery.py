@@ -5,7 +5,8 @@ import pytest
 from nbfilter.config.folders import Folders
 from nbfilter.errors import InputError
 from nbfilter.mailboxes import maildir
-from nbfilter.mailboxes.delivery import deliver, exists
+from nbfilter.mailboxes.delivery import deliver
+from nbfilter.mailboxes.maildir import is_maildir
 from nbfilter.verdict import Verdict
 from tests.support.maildirs import Maildir
 
@@ -27,7 +28,7 @@ def test_new_maildir_is_ready_for_moves(tmp_path):
 def test_missing_maildir_is_not_made_unasked(tmp_path):
     with pytest.raises(InputError):
         deliver(tmp_path / "ann", DATA, Verdict("ham", {}), Folders(), create=False)
-    assert not exists(tmp_path / "ann")
+    assert not is_maildir(tmp_path / "ann")
 
 
 def test_spam_goes_to_the_folder_that_the_client_made(tmp_path):

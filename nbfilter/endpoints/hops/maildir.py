@@ -13,7 +13,8 @@ from nbfilter.endpoints.faults import describe
 from nbfilter.endpoints.smtp.paths import MailPath
 from nbfilter.endpoints.smtp.reply import OK, Reply, reply
 from nbfilter.errors import InputError, NBFilterError
-from nbfilter.mailboxes.delivery import deliver, exists
+from nbfilter.mailboxes.delivery import deliver
+from nbfilter.mailboxes.maildir import is_maildir
 from nbfilter.mailboxes.template import expand, fixed_part
 from nbfilter.verdict import Verdict
 
@@ -59,7 +60,7 @@ class MaildirHop:
         """Nothing is held open."""
 
     def _exists(self, root: Path) -> bool:
-        if exists(root):
+        if is_maildir(root):
             return True
         # Only a user who is absent from a sound store is unknown. The rest is our fault, and must not
         # bounce mail: a store that is missing, unreadable or a bare mount point, or a damaged Maildir.
