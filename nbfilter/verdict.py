@@ -1,5 +1,6 @@
 """What the filter says of one message, and the names that it may say."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
 HAM = "ham"
@@ -7,6 +8,26 @@ SPAM = "spam"
 UNSURE = "unsure"
 UNSCORED = "unscored"
 RESERVED = (HAM, SPAM, UNSURE, UNSCORED)
+
+
+class Decider(StrEnum):
+    """What had the last word on a label. The values are stored and printed."""
+
+    MODEL = "model"
+    TOO_LITTLE_LEARNED = "too-little-learned"
+    COPY = "copy"
+    SENDER_HISTORY = "sender-history"
+    UPSTREAM = "upstream"
+    LIST = "list"
+    PLUGIN = "plugin"
+    FAULT = "fault"
+
+
+class Cause(NamedTuple):
+    """`detail` says which list entry, plugin, filter or correction it was."""
+
+    by: Decider = Decider.MODEL
+    detail: str = ""
 
 
 class Verdict(NamedTuple):
@@ -18,7 +39,8 @@ class Verdict(NamedTuple):
     label: str
     posteriors: dict[str, float]
     folder: str | None = None
+    cause: Cause = Cause()
 
 
 def unscored() -> Verdict:
-    return Verdict(UNSCORED, {})
+    return Verdict(UNSCORED, {}, cause=Cause(Decider.FAULT))

@@ -4,7 +4,7 @@ from nbfilter.errors import StoreError
 from nbfilter.store import forgotten, history, mailbox_state, moves, teachers
 from nbfilter.store.tables import Table
 
-FORMAT = 2
+FORMAT = 3
 
 # One row. `head` numbers the latest change, `checkpoint` the latest one in the chunks, and a follower
 # that has seen less than `horizon` must start again from the chunks. `training` names the method that took

@@ -61,7 +61,7 @@ class Recorder(Monitor):
         with self._lock:
             self._counts["scorings", ""] += 1
             self._counts["scoring_seconds", ""] += seconds
-            for user, (label, posteriors, _) in zip(users, verdicts, strict=True):
+            for user, (label, posteriors, *_) in zip(users, verdicts, strict=True):
                 self._counts["verdicts", public_class(label)] += 1
                 probability = posteriors.get(SPAM if label == UNSURE else label)
                 self._queue(VERDICT, Event(now, user or "", label, probability))
