@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from nbfilter.config.settings import Config
-from nbfilter.engine import audit, backup, classes, classifying, reviewing, status, upgrade
+from nbfilter.engine import audit, backup, classes, classifying, reviewing, sender_lists, status, upgrade
 from nbfilter.engine.input_checks import checked_bytes, checked_message, checked_user
 from nbfilter.engine.reader import Reader
 from nbfilter.engine.rebuilding import rebuild
@@ -31,6 +31,7 @@ from nbfilter.store.database import Database
 from nbfilter.store.history import History
 from nbfilter.store.mailbox_state import MailboxState, Place
 from nbfilter.store.opening import open_database
+from nbfilter.store.sender_lists import Action, Listed
 from nbfilter.tokens import tokeniser
 from nbfilter.verdict import Verdict
 
@@ -205,6 +206,22 @@ class Filter:
         owner = self._owner(user)
         with self._teacher() as teacher:
             teacher.set_folder_active(classes.storable(name), active, owner)
+
+    def allow_senders(self, senders: str | Iterable[str], user: str | None = None) -> list[Listed]:
+        """Put addresses or `@domain`s on a user's list, or with no user on everyone's. Gives the entries."""
+        return sender_lists.add(self._replica, senders, Action.ALLOW, self._owner(user))
+
+    def block_senders(self, senders: str | Iterable[str], user: str | None = None) -> list[Listed]:
+        """As `allow_senders`. Either replaces what that list said of the same sender."""
+        return sender_lists.add(self._replica, senders, Action.BLOCK, self._owner(user))
+
+    def remove_senders(self, senders: str | Iterable[str], user: str | None = None) -> list[Listed]:
+        """Gives the entries that went. If one is not on that list, it is an InputError and none goes."""
+        return sender_lists.remove(self._replica, senders, self._owner(user))
+
+    def senders(self, user: str | None = None) -> list[Listed]:
+        """A user's entries and then everyone's, or with no user those of every list."""
+        return sender_lists.entries(self._replica, None if user is None else self._owner(user))
 
     def status(self, user: str | None = None) -> Status:
         return status.status_of(self._replica, None if user is None else self._owner(user))

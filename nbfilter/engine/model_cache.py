@@ -20,8 +20,9 @@ from nbfilter.model.spam.amending import swap
 from nbfilter.model.spam.scoring import PrivateSpam, SharedSpam
 from nbfilter.model.spam.vectors import Vector
 from nbfilter.model.users import UserModel
-from nbfilter.store import teachers
+from nbfilter.store import sender_lists, teachers
 from nbfilter.store.ledger import Ledger, State
+from nbfilter.store.sender_lists import Action
 
 # Past this many changes, reading the checkpoint is quicker than replaying them.
 _LONGEST_REPLAY = 2000
@@ -45,6 +46,9 @@ class ModelCache:
         # What was taught with no user is everyone's, and is held once.
         self.corrections: Corrections
         self.senders: SenderBook
+        # The sender lists that have entries: everyone's, under NOBODY, and those of users who were loaded.
+        # They are small, and outlast their user's models, so that they hold while the database is away.
+        self.lists: dict[str, dict[str, Action]] = {}
         self._head: int
         self._last_lesson: tuple[int, float]
         self._restart(ledger)
@@ -79,6 +83,9 @@ class ModelCache:
         for owner, contact in teachers.contacts_since(ledger.session, self.head):
             if senders := self._senders_of(owner):
                 senders.contacts.add(contact)
+        for owner in sender_lists.changed_since(ledger.session, self.head):
+            if owner == NOBODY or owner in self._users or owner in self.lists:
+                self.list_changed(ledger, owner)
         self._head = state.head
         self.settle(ledger)
 
@@ -153,6 +160,11 @@ class ModelCache:
         for reader in self._readers_of(owner):
             del self._users[reader]
 
+    def list_changed(self, ledger: Ledger, owner: str) -> None:
+        self.lists[owner] = sender_lists.actions(ledger.session, owner)
+        if not self.lists[owner]:
+            del self.lists[owner]
+
     def held(self, owner: str) -> UserModel | None:
         if owner in self._users:
             self._users.move_to_end(owner)
@@ -203,6 +215,8 @@ class ModelCache:
         state = ledger.state()
         self._users.clear()
         self._recalled.clear()
+        self.lists.clear()
+        self.list_changed(ledger, NOBODY)
         self.spam, restored = checkpoints.restore(ledger, self.scorer.parameters)
         for old, new in ledger.amendments(restored):
             self._amend_shared(old, new)
@@ -236,6 +250,8 @@ class ModelCache:
                 spam.apply(entry, True, partial(self.recall, ledger))
             senders = SenderBook(lessons, teachers.contacts(ledger.session, owner))
             user = UserModel(spam, folders, self._corrections_of(ledger, owner), senders)
+        if owner != NOBODY:
+            self.list_changed(ledger, owner)
         self._users[owner] = user
         self._trim()
         return user

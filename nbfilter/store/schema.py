@@ -1,7 +1,7 @@
 """Every table, and the number of the format that they make."""
 
 from nbfilter.errors import StoreError
-from nbfilter.store import forgotten, history, mailbox_state, moves, teachers
+from nbfilter.store import forgotten, history, mailbox_state, moves, sender_lists, teachers
 from nbfilter.store.tables import Table
 
 FORMAT = 3
@@ -73,6 +73,7 @@ TABLES = (
     *teachers.TABLES,
     moves.TABLE,
     forgotten.TABLE,
+    *sender_lists.TABLES,
 )
 
 
