@@ -25,6 +25,7 @@ class Model(Section, frozen=True):
 class Upstream(Section, frozen=True):
     """`[upstream]`: what sees mail before nbfilter does."""
 
+    filter: Literal["", "rspamd", "spamassassin"] = ""
     authserv_id: Annotated[str, Meta(pattern=r"^[^\s;]*$")] = ""
 
 

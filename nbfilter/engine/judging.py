@@ -4,6 +4,7 @@ The caller holds the replica's lock. No message makes this raise.
 """
 
 import math
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -19,21 +20,26 @@ from nbfilter.model.arithmetic import Floats, logistic
 from nbfilter.model.folders.chances import Stages
 from nbfilter.model.folders.scoring import FolderModel, Scores
 from nbfilter.model.labels import FolderAnswer, SpamAnswer, decide
+from nbfilter.model.near_duplicates import Correction
 from nbfilter.model.scorers import Scorer
 from nbfilter.model.senders import History
 from nbfilter.model.spam.scoring import Evidence, SpamModel
 from nbfilter.model.spam.vectors import Vector
 from nbfilter.model.users import UserModel
 from nbfilter.origin import Origin
-from nbfilter.verdict import HAM, SPAM, Verdict
+from nbfilter.verdict import HAM, SPAM, UNSURE, Cause, Decider, Verdict
 
 COPY = "a copy of a corrected message"
 _JUNKED = "mail from this sender was moved to Junk"
 _RESCUED = "mail from this sender was put right"
+_BY_THE_MODEL = Cause()
 
 
 class SpamWorking(NamedTuple):
-    """`shifts` names each addition to the log-odds that came from no one feature."""
+    """`shifts` names each addition to the log-odds that came from no one feature.
+
+    `cause` is what had the last word on whether it is spam.
+    """
 
     model: SpamModel
     vector: Vector
@@ -42,6 +48,7 @@ class SpamWorking(NamedTuple):
     log_odds: float
     own_ham: int
     settled: bool | None
+    cause: Cause
 
 
 class FolderWorking(NamedTuple):
@@ -85,13 +92,13 @@ def judge(
     if folders and taught is None and not folders.sorts:
         folders = None
     model = user.spam if user and any(user.spam.members) else cache.spam
-    copy_of = user.corrections.class_of(reading.features, model) if user else None
-    if copy_of is None:
-        copy_of = cache.corrections.class_of(reading.features, model)
+    copied = user.corrections.closest(reading.features, model) if user else None
+    copied = copied or cache.corrections.closest(reading.features, model)
+    copy_of = copied.class_id if copied else None
     if taught is not None:
         # The ledger keeps no text, and a rebuild must find what the lesson found.
         reading = reading._replace(own_text=b"")
-    spam = _ask_if_spam(cache, user, model, reading, copy_of, settings)
+    spam = _ask_if_spam(cache, user, model, reading, copied, settings)
     spam_chance, other_chance = logistic(spam.log_odds), logistic(-spam.log_odds)
     posteriors = {HAM: other_chance, SPAM: spam_chance}
     sorting, folder = None, FolderAnswer()
@@ -102,7 +109,8 @@ def judge(
 
     label, mailbox = decide(SpamAnswer(spam_chance, model.is_ready(), spam.settled), folder, settings)
     ranked = dict(sorted(posteriors.items(), key=lambda item: -item[1]))
-    return Judgement(Verdict(label, ranked, mailbox), spam, sorting, copy_of)
+    cause = Cause(Decider.TOO_LITTLE_LEARNED) if label == UNSURE and not model.is_ready() else spam.cause
+    return Judgement(Verdict(label, ranked, mailbox, cause), spam, sorting, copy_of)
 
 
 def _ask_if_spam(
@@ -110,7 +118,7 @@ def _ask_if_spam(
     user: UserModel | None,
     model: SpamModel,
     reading: Reading,
-    copy_of: int | None,
+    copied: Correction | None,
     settings: Model,
 ) -> SpamWorking:
     # What was taught with no user is everyone's own.
@@ -130,9 +138,11 @@ def _ask_if_spam(
         shifts.append(("no spam has been seen", -math.log(user.folders.messages.sum() + 1)))
     log_odds = cache.scorer.spam_log_odds(model, vector, evidence, own_ham) + sum(by for _, by in shifts)
     reason = _JUNKED if settled else _RESCUED
-    if copy_of is not None:
-        settled, reason = copy_of == SPAM_ID, COPY
+    cause = _BY_THE_MODEL
+    if copied:
+        settled, reason = copied.class_id == SPAM_ID, COPY
     if settled is not None:
+        cause = Cause(Decider.COPY, _described(copied)) if copied else Cause(Decider.SENDER_HISTORY, reason)
         goal = settings.spam_threshold if settled else 1 - settings.unsure_threshold
         shifts.append(
             (reason, near_duplicates.shift(log_odds, settled, goal, model.parameters.near_duplicates))
@@ -143,7 +153,22 @@ def _ask_if_spam(
         if unpadded := padding_shift(model, reading, evidence, history, log_odds, settings, rule):
             shifts.append(unpadded)
             log_odds += unpadded[1]
-    return SpamWorking(model, vector, evidence, shifts, log_odds, own_ham, settled)
+    if settled is None and found and _tipped(log_odds, sum(by for _, by in found), settings):
+        cause = Cause(Decider.SENDER_HISTORY, max(found, key=lambda shift: abs(shift[1]))[0])
+    return SpamWorking(model, vector, evidence, shifts, log_odds, own_ham, settled, cause)
+
+
+def _tipped(log_odds: float, shift: float, settings: Model) -> bool:
+    """Whether it was this part of the log-odds that took them across a threshold."""
+    low, high = sorted((logistic(log_odds), logistic(log_odds - shift)))
+    return low < settings.spam_threshold <= high or low < settings.unsure_threshold <= high
+
+
+def _described(correction: Correction) -> str:
+    """The ledger keeps no text, so the date is all by which someone can find the message."""
+    dated = time.strftime(" dated %Y-%m-%d %H:%M UTC", time.gmtime(correction.sent_at))
+    side = "spam" if correction.class_id == SPAM_ID else "good mail"
+    return f"a message{dated if correction.sent_at else ''} that was put right as {side}"
 
 
 def _history(cache: ModelCache, user: UserModel | None, origin: Origin) -> History:

@@ -30,6 +30,13 @@ class _Sketch(NamedTuple):
     sender: bytes
 
 
+class Correction(NamedTuple):
+    """The class that a message was put in, and its Date in seconds, or 0."""
+
+    class_id: int
+    sent_at: int
+
+
 def _sketch(features: Features) -> _Sketch:
     edges = group_edges(features).tolist()
 
@@ -94,7 +101,7 @@ class Corrections:
 
     def __init__(self, rule: NearDuplicates) -> None:
         self._rule = rule
-        self._corrections: dict[int, tuple[int, _Sketch]] = {}
+        self._corrections: dict[int, tuple[Correction, _Sketch]] = {}
         self._by_handle: dict[tuple[int, ...], list[int]] = {}
         # Set when a removal has made room for an older correction, which only the ledger has.
         self.has_gap = False
@@ -119,7 +126,7 @@ class Corrections:
     def _add(self, entry: Entry) -> None:
         sketch = _sketch(entry.features)
         sketch = sketch._replace(text=sketch.text.copy())  # A view would keep all the features alive.
-        self._corrections[entry.id] = (entry.class_id, sketch)
+        self._corrections[entry.id] = (Correction(entry.class_id, entry.sent_at), sketch)
         for handle in _handles(sketch):
             insort(self._by_handle.setdefault(handle, []), entry.id)
         if len(self._corrections) > self._rule.remembered:
@@ -136,14 +143,14 @@ class Corrections:
             if not self._by_handle[handle]:
                 del self._by_handle[handle]
 
-    def class_of(self, features: Features, model: SpamModel) -> int | None:
-        """The class of the correction that this is the closest copy of, or of two as close the later."""
+    def closest(self, features: Features, model: SpamModel) -> Correction | None:
+        """The correction that this is the closest copy of, or of two as close the later."""
         if not self._corrections:
             return None
         sketch, found = _sketch(features), []
         candidates = (self._by_handle.get(handle, ())[-_LATEST_A_HANDLE:] for handle in _handles(sketch))
         for entry_id in set().union(*candidates):
-            class_id, theirs = self._corrections[entry_id]
-            if likeness := _likeness(sketch, theirs, class_id == SPAM_ID, model, self._rule):
-                found.append((likeness, entry_id, class_id))
+            correction, theirs = self._corrections[entry_id]
+            if likeness := _likeness(sketch, theirs, correction.class_id == SPAM_ID, model, self._rule):
+                found.append((likeness, entry_id, correction))
         return max(found)[-1] if found else None
