@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class Reading(NamedTuple):
     """All that the model needs of one message. It can be made in another process.
 
-    `header` is kept only for plugins. `file_identity` is set if the file's own identity is another, as it is
+    `header` is for lists and plugins. `file_identity` is set if the file's own identity is another, as it is
     under a filter's wrapper or tag. `reported` is the message that this one only forwards as an attachment.
     `own_text` is the folded body, in which padding is looked for. It is empty for a reply or a forward.
     `tagged_spam` says that our own header in the file calls it spam.
@@ -38,13 +38,15 @@ class Folder(NamedTuple):
 class Lesson(NamedTuple):
     """Give a message a class or, with a `label` of None, forget it.
 
-    A hint is provisional: it never replaces a label that was not a hint.
+    A hint is provisional: it never replaces a label that was not a hint. `first_training` says that the
+    message lay in a mailbox when that was first learned, and `undo` then spares the lesson.
     """
 
     message: bytes | Reading
     label: str | Folder | None
     user: str | None = None
     hint: bool = False
+    first_training: bool = False
 
 
 class Outcome(StrEnum):

@@ -11,5 +11,5 @@ from nbfilter.cli.teaching import teach_paths
 @user_option
 @click.pass_obj
 def command(invocation: Invocation, paths: tuple[str, ...], user: str | None) -> None:
-    """Take back what was learned from messages."""
+    """Take back what was learned from messages. For a week, `undo` can restore it."""
     teach_paths(invocation, paths, None, user)

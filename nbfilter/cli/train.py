@@ -22,7 +22,7 @@ from nbfilter.engine.input_checks import checked_user
 from nbfilter.engine.reader import Reader
 from nbfilter.engine.train_state import train_state
 from nbfilter.errors import InputError
-from nbfilter.feedback.retraining import Step, remember, steps_for
+from nbfilter.feedback.retraining import Step, is_untrained, remember, steps_for
 from nbfilter.feedback.training import Fate, FolderSurvey, Survey, combined
 from nbfilter.lessons import Folder, Lesson, Outcome
 
@@ -95,7 +95,8 @@ def _train(
         complain(problem)
     with train_state(config.database, user) as state:
         steps = steps_for(survey, state)
-    done = steps if dry_run else _teach(config, survey, steps, user)
+        first = {folder for folders in found.values() if is_untrained(folders, state) for folder in folders}
+    done = steps if dry_run else _teach(config, survey, steps, user, first)
     for step in steps:
         step.copy.folder.fates[Fate.UNREADABLE] += 1
     for step in done:
@@ -103,15 +104,26 @@ def _train(
     return found, not problems and len(done) == len(steps)
 
 
-def _teach(config: Config, survey: Survey, steps: list[Step], user: str | None) -> list[Step]:
-    """The steps that were taken, which are all but those whose messages could not be read again."""
+def _teach(
+    config: Config, survey: Survey, steps: list[Step], user: str | None, first: set[FolderSurvey]
+) -> list[Step]:
+    """The steps that were taken, which are all but those whose messages could not be read again.
+
+    `first` holds the folders of the mailboxes that are trained on for the first time.
+    """
     to_read = [(step.copy.source, step) for step in steps if step.teaching or step.is_outdated]
     done = [step for step in steps if not (step.teaching or step.is_outdated)]
     for mail_filter, batch in batches(config, Inputs([os.curdir], lambda _: to_read)):
         if outdated := [reading for step, reading in batch if not step.teaching]:
             mail_filter.reread(outdated, user)
         mail_filter.teach(
-            Lesson(reading, step.teaching.label, user, step.teaching.hint)
+            Lesson(
+                reading,
+                step.teaching.label,
+                user,
+                step.teaching.hint,
+                step.copy.folder in first and step.fate != Fate.RELABELLED,
+            )
             for step, reading in batch
             if step.teaching
         )

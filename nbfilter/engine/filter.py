@@ -11,7 +11,17 @@ from pathlib import Path
 from typing import Self
 
 from nbfilter.config.settings import Config
-from nbfilter.engine import audit, backup, classes, classifying, reviewing, sender_lists, status, upgrade
+from nbfilter.engine import (
+    audit,
+    backup,
+    classes,
+    classifying,
+    reviewing,
+    sender_lists,
+    status,
+    undoing,
+    upgrade,
+)
 from nbfilter.engine.input_checks import checked_bytes, checked_message, checked_user
 from nbfilter.engine.reader import Reader
 from nbfilter.engine.rebuilding import rebuild
@@ -149,7 +159,7 @@ class Filter:
                 self._owner(user),
                 hint,
             )
-            for message, label, user, hint in lessons
+            for message, label, user, hint, _ in lessons
         ]
         if not prepared:
             return []
@@ -166,7 +176,9 @@ class Filter:
         with self._teacher() as teacher:
             teacher.in_bulk = len(prepared) > _BULK
             teach = teacher.measured if measure or self.monitor.measures_lessons else teacher.teach
-            receipts = [teach(*lesson) for lesson in prepared]
+            receipts = [
+                teach(*ready, each.first_training) for ready, each in zip(prepared, lessons, strict=True)
+            ]
         if self._plugins:
             for (reading, _, owner, _), receipt in zip(prepared, receipts, strict=True):
                 self._plugins.learned(reading.header, receipt, owner)
@@ -182,11 +194,16 @@ class Filter:
         if self._plugins:
             self._plugins.sent(map(self._plugins.header, raws), owner, self._database)
 
-    def undo(self, user: str | None, since: float) -> list[Receipt]:
+    def plan_undo(self, user: str | None, since: float, first_training: bool = False) -> undoing.UndoPlan:
+        """What `undo` would do now. It changes nothing."""
+        with self._replica.reading() as ledger:
+            return undoing.plan(ledger, self._owner(user), since, first_training)
+
+    def undo(self, user: str | None, since: float, first_training: bool = False) -> list[Receipt]:
         """Take back what a user has taught since a time, in seconds from 1970, restoring earlier labels."""
         owner = self._owner(user)
         with self._teacher() as teacher:
-            receipts = teacher.undo(owner, since)
+            receipts = undoing.undo(teacher, owner, since, first_training)
         if self._plugins:
             for receipt in receipts:
                 self._plugins.learned(None, receipt, owner)

@@ -13,6 +13,7 @@ from nbfilter.engine.model_cache import ModelCache
 from nbfilter.errors import StoreError
 from nbfilter.model.scorers import Scorer
 from nbfilter.model.users import UserModel
+from nbfilter.store import forgotten
 from nbfilter.store.database import Database
 from nbfilter.store.ledger import STATE_QUERY, Ledger
 from nbfilter.store.opening import open_database
@@ -186,6 +187,7 @@ class Replica:
         if erase or (self._owes_checkpoint and is_due):
             # What was removed since the checkpoint before this one is kept for followers a little behind.
             dropped = ledger.drop_removed(through=state.head if erase else state.checkpoint)
+            forgotten.expire(ledger.session, time.time())
             has_room = self.config.storage.budget_bytes >= _ROOM_FOR_CHUNKS
             ledger.put_chunks(checkpoints.chunks_of(cache.spam, self._packer) if has_room else [])
             state = state._replace(
@@ -204,6 +206,8 @@ class Replica:
             if size > budget and ledger.has_amendments():
                 # These only spare other processes a fresh start, so they go before any lesson does.
                 self._record(ledger, cache, last=False, erase=True)
+            elif size > budget and forgotten.make_room(ledger.session):
+                continue
             elif size > budget and expire(ledger, cache, size, budget):
                 self._record(ledger, cache, last=False, erase=True)
             elif size > budget:

@@ -45,6 +45,7 @@ def sides_of(reading: Reading, is_spam: bool, owner: str, ledger: Ledger, cache:
 def stored_sides(entry: Entry, is_spam: bool, packer: Packer) -> Sides:
     """As `sides_of`, from the ledger alone."""
     own = Reading(entry.identity, entry.features, entry.sent_at, origin=Origin.unpacked(entry.origin))
+    own = own._replace(tagged_spam=bool(entry.tagged_spam))
     if not entry.other_side:
         return Sides(own)
     origin, features = entry.other_side[: STORED.size], entry.other_side[STORED.size :]

@@ -22,6 +22,7 @@ from nbfilter.model.spam.training import Example, train
 from nbfilter.model.users import UserModel
 from nbfilter.store import forgotten, moves, teachers
 from nbfilter.store.ledger import Ledger
+from nbfilter.store.past_lessons import Label
 from nbfilter.store.teachers import Standing
 from nbfilter.tokens.tokeniser import VERSION
 from nbfilter.verdict import HAM, SPAM
@@ -38,7 +39,14 @@ class Teacher:
         self._unreviewed: Counter[str] = Counter()
         self._is_sorted: dict[str, bool] = {}
 
-    def teach(self, reading: Reading, label: str | Folder | None, owner: str, hint: bool) -> Receipt:
+    def teach(
+        self,
+        reading: Reading,
+        label: str | Folder | None,
+        owner: str,
+        hint: bool,
+        first_training: bool = False,
+    ) -> Receipt:
         # To forget, an identity is enough, and the features may be missing.
         old = self._only_lesson(reading, owner) if label is None else self.reread(reading, owner)
         was = self.name_of(owner, old.class_id) if old else None
@@ -53,11 +61,12 @@ class Teacher:
             self.cache.next_change()
         if class_id is None:
             if old and not hint:
-                forgotten.note(self.ledger.session, old, time.time())
+                forgotten.keep(self.ledger.session, self.ledger.packer, old, time.time())
             return Receipt(Outcome.FORGOTTEN, was, None)
         now = self.name_of(owner, class_id)
         sides = sides_of(reading, class_id == SPAM_ID, owner, self.ledger, self.cache)
-        self.ledger.add(self._learned(self.cache.head, sides, class_id, owner, hint))
+        entry = self._learned(self.cache.head, sides, class_id, owner, hint)
+        self.ledger.add(entry._replace(first_training=int(first_training)))
         return Receipt(Outcome.RELABELLED if old and was != now else Outcome.LEARNED, was, now)
 
     def reread(self, reading: Reading, owner: str) -> Entry | None:
@@ -113,7 +122,11 @@ class Teacher:
         self.in_bulk = not old.steps.scales
         sides = stored_sides(old, old.class_id == SPAM_ID, self.ledger.packer)
         entry = self._learned(old.id, sides, old.class_id, old.owner, old.hint, old.shared)
-        self.ledger.add(entry._replace(learned_at=old.learned_at, tokeniser=old.tokeniser))
+        self.ledger.add(
+            entry._replace(
+                learned_at=old.learned_at, tokeniser=old.tokeniser, first_training=old.first_training
+            )
+        )
 
     def enter_again(self, old: Entry, is_shared: bool) -> Entry:
         """Move a lesson into the shared model or out of it. What it taught of folders stays as it was."""
@@ -142,33 +155,32 @@ class Teacher:
                 self.ledger.session, standing._replace(unreviewed=standing.unreviewed + weight)
             )
 
-    def measured(self, reading: Reading, label: str | Folder | None, owner: str, hint: bool) -> Receipt:
+    def measured(
+        self,
+        reading: Reading,
+        label: str | Folder | None,
+        owner: str,
+        hint: bool,
+        first_training: bool = False,
+    ) -> Receipt:
         before = self._judge(reading, owner).verdict
-        receipt = self.teach(reading, label, owner, hint)
+        receipt = self.teach(reading, label, owner, hint, first_training)
         if receipt.outcome == Outcome.UNCHANGED or receipt.now is None:
             return receipt
         after = self._judge(reading, owner).verdict
         chances = (verdict.posteriors.get(receipt.now, 0.0) for verdict in (before, after))
         return Receipt(*receipt[:3], before.label, *chances)
 
-    def undo(self, owner: str, since: float) -> list[Receipt]:
-        """Each message gets back the label that it had at that time, or none."""
-        receipts = []
-        for entry in list(self.ledger.lessons_of(owner, since))[::-1]:
-            earlier = self.ledger.label_before(entry, since)
-            self.cache.take_back(self.ledger, entry)
-            was = self.name_of(owner, entry.class_id)
-            if earlier is None:
-                forgotten.note(self.ledger.session, entry, time.time())
-                receipts.append(Receipt(Outcome.FORGOTTEN, was, None))
-                continue
-            class_id, hint = earlier
-            sides = stored_sides(entry, class_id == SPAM_ID, self.ledger.packer)
-            restored = self._learned(self.cache.head, sides, class_id, owner, hint)
-            # It is dated before the undone time, so that undoing again finds nothing to do.
-            self.ledger.add(restored._replace(learned_at=since - 0.001, tokeniser=entry.tokeniser))
-            receipts.append(Receipt(Outcome.RELABELLED, was, self.name_of(owner, class_id)))
-        return receipts
+    def restore(self, old: Entry, label: Label) -> None:
+        """Give an entry that is out of the ledger an earlier label, with its date, as the change in hand."""
+        assert label.class_id is not None
+        sides = stored_sides(old, label.class_id == SPAM_ID, self.ledger.packer)
+        entry = self._learned(self.cache.head, sides, label.class_id, old.owner, bool(label.hint))
+        self.ledger.add(
+            entry._replace(
+                learned_at=label.given_at, tokeniser=old.tokeniser, first_training=label.first_training
+            )
+        )
 
     def _only_lesson(self, reading: Reading, owner: str) -> Entry | None:
         """Release 0.1.0 could learn a wrapped copy and a plain one as two messages. One lesson is kept."""
@@ -235,6 +247,7 @@ class Teacher:
             reading.origin.packed(),
             against,
             sides.packed_other(self.ledger.packer),
+            tagged_spam=int(reading.tagged_spam),
         )
         cache.apply_beside_spam(self.ledger, entry, added=True)
         return entry

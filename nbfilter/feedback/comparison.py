@@ -408,7 +408,9 @@ class Comparison:
         if reading is None and (raw := self._read(copy.place)) is not None:
             reading = self._filter.read(raw)
         if reading is not None:
-            self._lessons.append(Lesson(reading, teaching.label, self._user, teaching.hint))
+            # A move that is made while the first look goes on is the user's own lesson.
+            is_first = self._is_old and self._kept.get(copy.place, copy).placed != BY_USER
+            self._lessons.append(Lesson(reading, teaching.label, self._user, teaching.hint, is_first))
 
     def _read(self, place: Place) -> bytes | None:
         try:

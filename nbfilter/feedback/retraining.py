@@ -12,7 +12,7 @@ from nbfilter.engine.classes import storable
 from nbfilter.engine.train_state import TrainState
 from nbfilter.feedback import rules
 from nbfilter.feedback.rules import Teaching
-from nbfilter.feedback.training import Copy, Fate, Survey
+from nbfilter.feedback.training import Copy, Fate, FolderSurvey, Survey
 from nbfilter.lessons import Folder
 from nbfilter.mailboxes.roles import is_inbox
 from nbfilter.store.mailbox_state import ERASED, FILED, PUT_BACK, Habits, SeenCopy
@@ -57,6 +57,11 @@ def steps_for(survey: Survey, state: TrainState) -> list[Step]:
             changes = _changes(copies, fate, before, past, places)
             steps.append(Step(copy, fate, teaching, is_outdated, *changes))
     return steps
+
+
+def is_untrained(mailbox: Sequence[FolderSurvey], state: TrainState) -> bool:
+    """Whether no run of `train` has yet come to its end on any of these folders."""
+    return not any(state.seen.marks(folder.place) for folder in mailbox)
 
 
 def _decide(

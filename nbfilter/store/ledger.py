@@ -116,20 +116,6 @@ class Ledger:
         )
         return (rows[0][0], rows[0][1]) if rows else (0, 0.0)
 
-    def label_before(self, entry: Entry, moment: float) -> tuple[int, bool] | None:
-        """The class and hint flag that the message had at that time, if it has had a label ever since."""
-        rows = self.session.run(
-            "SELECT removed, id, learned_at, class_id, hint FROM entries WHERE owner = ? AND identity = ?",
-            (entry.owner, entry.identity),
-        )
-        replaced_by = {row[0]: row[1:] for row in rows}
-        entry_id = entry.id
-        while entry_id in replaced_by:
-            entry_id, learned_at, class_id, hint = replaced_by[entry_id]
-            if learned_at < moment:
-                return class_id, bool(hint)
-        return None
-
     def entry(self, entry_id: int) -> Entry:
         return next(self.entries([entry_id]))
 
@@ -159,8 +145,8 @@ class Ledger:
             raise StoreError(f"the database is damaged: ledger entry {entry_id} is missing; restore a backup")
         return self.packer.unpack_features(rows[0][0])
 
-    def lessons_of(self, owner: str, since: float = 0.0) -> Iterator[Entry]:
-        return self._live("owner = ? AND learned_at >= ?", (owner, since))
+    def lessons_of(self, owner: str) -> Iterator[Entry]:
+        return self._live("owner = ?", (owner,))
 
     def shared_lessons(self) -> Iterator[Entry]:
         return self._live("shared = 1", ())
@@ -250,7 +236,15 @@ class Ledger:
         return int(self.session.run(sql)[0][0])
 
     def erase_owner(self, owner: str) -> None:
-        for table in ("entries", "classes", "notes", "teachers", "contacts", "forgotten"):
+        for table in (
+            "entries",
+            "classes",
+            "notes",
+            "teachers",
+            "contacts",
+            "forgotten",
+            "forgotten_lessons",
+        ):
             self.session.run(f"DELETE FROM {table} WHERE owner = ?", (owner,))
 
     def set_features(self, entry_id: int, features: Features, tokeniser: int) -> None:

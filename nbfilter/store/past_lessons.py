@@ -6,6 +6,7 @@ from typing import NamedTuple
 from nbfilter.store.database import Session
 
 _VALUES_IN_A_QUERY = 500
+_SINCE = "removed = 0 AND owner = ? AND learned_at >= ?"
 
 
 class PastLesson(NamedTuple):
@@ -16,6 +17,42 @@ class PastLesson(NamedTuple):
     learned_at: float
     tokeniser: int
     removed: int
+
+
+class Label(NamedTuple):
+    """A class that a message was given, or with None its being forgotten."""
+
+    class_id: int | None
+    given_at: float
+    hint: int = 0
+    first_training: int = 0
+
+
+def labels(session: Session, owner: str, identity: bytes, entry_id: int) -> list[Label]:
+    """The label of an entry, then the one that it replaced, and so on."""
+    rows = session.run(
+        "SELECT id, removed, class_id, learned_at, hint, first_training FROM entries "
+        "WHERE owner = ? AND identity = ?",
+        (owner, identity),
+    )
+    replaced_by = {row[1]: row for row in rows}
+    chain = [row for row in rows if row[0] == entry_id]
+    while earlier := replaced_by.get(chain[-1][0]):
+        chain.append(earlier)
+    return [Label(*row[2:]) for row in chain]
+
+
+def learned_since(
+    session: Session, owner: str, moment: float, first_training: bool
+) -> list[tuple[bytes, int]]:
+    """The identity and number of each lesson in force, from the latest back to that time."""
+    sql = f"SELECT identity, id FROM entries WHERE {_SINCE} AND first_training <= ? ORDER BY id DESC"
+    return session.run(sql, (owner, moment, int(first_training)))
+
+
+def first_trained_since(session: Session, owner: str, moment: float) -> int:
+    sql = f"SELECT count(*) FROM entries WHERE {_SINCE} AND first_training = 1"
+    return int(session.run(sql, (owner, moment))[0][0])
 
 
 def of(session: Session, owner: str, identities: Iterable[bytes]) -> dict[bytes, list[PastLesson]]:

@@ -33,6 +33,8 @@ ENTRIES = Table(
         "origin": bytes,
         "against": int,
         "other_side": bytes,
+        "first_training": int,
+        "tagged_spam": int,
     },
     ("id",),
     (
@@ -73,6 +75,7 @@ TABLES = (
     *teachers.TABLES,
     moves.TABLE,
     forgotten.TABLE,
+    forgotten.LESSONS,
     *sender_lists.TABLES,
 )
 

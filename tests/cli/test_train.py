@@ -141,7 +141,7 @@ def test_only_a_move_changes_what_was_said(cli, story, label):
                 cli.lines("db", "rebuild")
             case "undo":
                 with Filter(cli.database) as model:
-                    model.undo(ANN, since)
+                    model.undo(ANN, since, first_training=True)
             case "move" | "filed":
                 time.sleep(0.02)  # A file's ctime is that coarse.
                 file = cli.box.move(file, name)
