@@ -42,5 +42,11 @@ class Verdict(NamedTuple):
     cause: Cause = Cause()
 
 
+def certain(label: str, instead_of: Verdict, folder: str | None = None) -> Verdict:
+    """A label that a rule gave. Mail servers act on the probabilities too, so those must agree with it."""
+    others = {name: 0.0 for name in instead_of.posteriors if name != label}
+    return Verdict(label, {label: 1.0} | others, folder)
+
+
 def unscored() -> Verdict:
     return Verdict(UNSCORED, {}, cause=Cause(Decider.FAULT))

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from nbfilter.hooks.api import Message, Section, Verdict, hook
+from nbfilter.hooks.api import Message, Section, Sender, Verdict, hook, spelled
 
 Text = Annotated[str, Meta(min_length=1)]
 
 
 class Rule(Section, frozen=True):
     label: Text
-    sender: Annotated[str, Meta(pattern=r"^\S*@\S+$")] | None = None
+    sender: Text | None = None
     list_id: Text | None = None
     user: Text | None = None
 
@@ -26,21 +26,21 @@ class Settings(Section, frozen=True):
 
 class Plugin:
     def __init__(self, settings: Settings) -> None:
-        self._rules = settings.rules
+        self._rules = [(rule, spelled(rule.sender) if rule.sender else None) for rule in settings.rules]
 
     @hook
-    def adjust(self, message: Message, verdict: Verdict, user: str | None) -> str | None:
-        sender = next(iter(message.addresses("from")), "")
-        senders = (sender, "@" + sender.rpartition("@")[2])
+    def adjust(self, message: Message, verdict: Verdict, user: str | None, sender: Sender) -> str | None:
         # RFC 2919 section 3: the identifier follows the list's description.
         list_id = (message.ids("list-id") or [message.get("list-id")])[-1].lower()
         labels = {name.casefold(): name for name in ("unsure", *verdict.posteriors)}
-        for rule in self._rules:
+        for rule, entry in self._rules:
+            label = labels.get(rule.label.casefold())
             if (
-                (not rule.sender or rule.sender.lower() in senders)
+                label
+                and (not entry or sender.claims(entry))
                 and (not rule.list_id or rule.list_id.lower().strip("<>") == list_id)
                 and (not rule.user or rule.user.lower() == user)
-                and rule.label.casefold() in labels
+                and (not entry or label == "spam" or sender.is_believed(entry))
             ):
-                return labels[rule.label.casefold()]
+                return label
         return None

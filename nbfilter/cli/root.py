@@ -25,6 +25,7 @@ COMMANDS = (
     "explain",
     "filter",
     "evaluate",
+    "senders",
     "rules",
     "status",
     "doctor",

@@ -15,7 +15,7 @@ from nbfilter.cli.missing_database import require_database
 from nbfilter.config.settings import Config
 from nbfilter.errors import NBFilterError
 from nbfilter.message.tagging import strip
-from nbfilter.verdict import Verdict
+from nbfilter.verdict import Cause, Decider, Verdict
 
 
 def classify_in_child(
@@ -40,7 +40,8 @@ def classify_in_child(
     result = marshal.loads(answer) if answer else "the scoring process died"
     if isinstance(result, str):
         raise NBFilterError(result)
-    return Verdict(*result)
+    label, posteriors, folder, by, detail = result
+    return Verdict(label, posteriors, folder, Cause(Decider(by), detail))
 
 
 def _score(config: Config, raw: bytes, user: str | None, answer: int) -> NoReturn:
@@ -55,8 +56,9 @@ def _score(config: Config, raw: bytes, user: str | None, answer: int) -> NoRetur
             if user is not None and is_blank_user(user):
                 user = None
             with Filter(config.database, config) as mail_filter:
-                label, posteriors, folder = mail_filter.classify(strip(raw), user)
-            result = marshal.dumps((label, {name: float(p) for name, p in posteriors.items()}, folder))
+                label, posteriors, folder, cause = mail_filter.classify(strip(raw), user)
+            chances = {name: float(p) for name, p in posteriors.items()}
+            result = marshal.dumps((label, chances, folder, cause.by.value, cause.detail))
         except Exception as error:
             result = marshal.dumps(str(error) or type(error).__name__)
         with open(answer, "wb") as pipe:

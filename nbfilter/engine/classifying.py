@@ -5,11 +5,14 @@ An owner of None is the shared model alone. A database that cannot be read is a 
 
 from nbfilter.engine.explaining import explain
 from nbfilter.engine.judging import judge
+from nbfilter.engine.listed import listed
+from nbfilter.engine.originals import as_sent
 from nbfilter.engine.reader import Reader
 from nbfilter.engine.replica import Replica
 from nbfilter.explanation import Explanation
 from nbfilter.lessons import Reading
 from nbfilter.message.attachments.budget import WouldWait, may_wait
+from nbfilter.message.tagging import header_end
 from nbfilter.tokens.hashing import features_of
 from nbfilter.tokens.naming import names_of
 from nbfilter.verdict import Verdict
@@ -20,7 +23,16 @@ def verdicts(replica: Replica, reader: Reader, readings: list[Reading], owner: s
         readings = [plugins.personalised(reading, owner, replica.database) for reading in readings]
     with replica.lock:
         cache, user_model = replica.current(owner)
-        found = [judge(cache, user_model, reading, replica.config.model).verdict for reading in readings]
+        found = [
+            listed(
+                cache,
+                judge(cache, user_model, reading, replica.config.model),
+                reading.header,
+                owner,
+                replica.config,
+            )
+            for reading in readings
+        ]
         if not plugins:
             return found
         choices = [plugins.choices(verdict, user_model) for verdict in found]
@@ -35,8 +47,11 @@ def verdict_at_once(replica: Replica, reader: Reader, raw: bytes, owner: str | N
         return None
     waiting = may_wait.set(False)
     try:
-        models = replica.at_hand(owner)
-        return judge(*models, reader.read_for_scoring(raw), replica.config.model).verdict if models else None
+        if not (models := replica.at_hand(owner)):
+            return None
+        reading = reader.read_for_scoring(raw)
+        judgement = judge(*models, reading, replica.config.model)
+        return listed(models[0], judgement, reading.header, owner, replica.config)
     except WouldWait:
         return None
     finally:
@@ -54,4 +69,6 @@ def explanation(replica: Replica, reader: Reader, raw: bytes, owner: str) -> Exp
     names = names_of(tokens, reading.features)
     with replica.lock:
         cache, user_model = replica.current(owner)
-        return explain(replica.scorer, judge(cache, user_model, reading, replica.config.model), names)
+        judgement, sent = judge(cache, user_model, reading, replica.config.model), as_sent(bytes(raw))
+        verdict = listed(cache, judgement, sent[: header_end(sent)], owner, replica.config)
+        return explain(replica.scorer, judgement, names)._replace(verdict=verdict)

@@ -113,6 +113,16 @@ def judge(
     return Judgement(Verdict(label, ranked, mailbox, cause), spam, sorting, copy_of)
 
 
+def as_not_spam(judgement: Judgement, scorer: Scorer, settings: Model) -> Verdict:
+    """The verdict, given that the message is not spam: only the question of its folder is left."""
+    posteriors, folder = {HAM: 1.0}, FolderAnswer()
+    if sorting := judgement.folders:
+        posteriors = _by_name(sorting.model, sorting.chances)
+        folder = _folder_answer(sorting, 1.0, scorer.parameters.folders.enough)
+    label, mailbox = decide(SpamAnswer(0.0, is_ready=False, settled=False), folder, settings)
+    return Verdict(label, dict(sorted(posteriors.items(), key=lambda item: -item[1])) | {SPAM: 0.0}, mailbox)
+
+
 def _ask_if_spam(
     cache: ModelCache,
     user: UserModel | None,

@@ -9,11 +9,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from nbfilter.config.plugins import Plugins
+from nbfilter.config.settings import Config
 from nbfilter.engine.users import user_of
 from nbfilter.features import Group, distinct
 from nbfilter.hooks.host import Host
 from nbfilter.lessons import Outcome, Reading, Receipt
+from nbfilter.message.senders import Sender
 from nbfilter.message.tagging import header_end, strip
 from nbfilter.model.users import UserModel
 from nbfilter.store.database import Database
@@ -26,8 +27,9 @@ _HEADER_BYTES = 64 * 1024
 
 
 class PluginCalls:
-    def __init__(self, config: Plugins, strict: bool = True) -> None:
-        self._host = Host(config, strict)
+    def __init__(self, config: Config, strict: bool = True) -> None:
+        self._host = Host(config.plugins, strict)
+        self._config = config
         self.faults = self._host.faults
 
     @staticmethod
@@ -50,7 +52,7 @@ class PluginCalls:
         )
 
     def personalised(self, reading: Reading, owner: str | None, database: Database) -> Reading:
-        if not (runs := self.user_runs(reading.header, owner, database)):
+        if not (runs := self.user_runs(self.header(reading.header), owner, database)):
             return reading
         added = features_of(Tokens([(Group.WORD, b"body", b"")], runs, b"", 0))
         return reading._replace(features=distinct(np.concatenate((reading.features, added))))
@@ -65,13 +67,16 @@ class PluginCalls:
     def concluded(
         self, header: bytes, verdict: Verdict, owner: str | None, choices: dict[str, str | None]
     ) -> Verdict:
-        verdict = self._host.adjusted(header, verdict, owner or None, choices)
+        sender, header = Sender(header, owner, self._config), self.header(header)
+        verdict = self._host.adjusted(header, verdict, owner or None, sender, choices)
         self._host.tell("on_verdict", header=header, verdict=verdict, user=owner or None)
         return verdict
 
     def learned(self, header: bytes | None, receipt: Receipt, owner: str) -> None:
         if receipt.outcome != Outcome.UNCHANGED:
-            self._host.tell("on_learned", header=header, receipt=receipt, user=owner or None)
+            self._host.tell(
+                "on_learned", header=header and self.header(header), receipt=receipt, user=owner or None
+            )
 
     def sent(self, headers: Iterable[bytes], owner: str, database: Database) -> None:
         """It raises a StoreError if the notes cannot be saved, so that the caller can try again."""

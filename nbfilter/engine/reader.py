@@ -36,7 +36,7 @@ class Reader:
         if config.plugins.enabled:
             from nbfilter.engine import plugin_calls
 
-            self.plugins = plugin_calls.PluginCalls(config.plugins, strict)
+            self.plugins = plugin_calls.PluginCalls(config, strict)
 
     def user(self, address: str) -> str:
         return self.plugins.user(address) if self.plugins else user_of(address)
@@ -78,7 +78,7 @@ class Reader:
         reported: Reading | None = None,
     ) -> Reading:
         own, of_file = identities
-        header = self.plugins.header(message) if self.plugins else b""
+        header = message[: header_end(message)]
         return Reading(
             own,
             features_of(tokens),

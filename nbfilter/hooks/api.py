@@ -8,9 +8,10 @@ import pluggy
 from nbfilter.config.section import Section
 from nbfilter.hooks.message import Message
 from nbfilter.lessons import Receipt
+from nbfilter.message.senders import Sender, spelled
 from nbfilter.verdict import Verdict
 
-__all__ = ["Message", "Notes", "Receipt", "Section", "Verdict", "hook"]
+__all__ = ["Message", "Notes", "Receipt", "Section", "Sender", "Verdict", "hook", "spelled"]
 
 hook = pluggy.HookimplMarker("nbfilter")
 _spec = pluggy.HookspecMarker("nbfilter")
@@ -37,7 +38,7 @@ class Hooks(Protocol):
         """Terms that depend on whose mail it is. A shared copy has none."""
 
     @_spec(firstresult=True)
-    def adjust(self, message: Message, verdict: Verdict, user: str | None) -> str | None:
+    def adjust(self, message: Message, verdict: Verdict, user: str | None, sender: Sender) -> str | None:
         """The label to give instead: `unsure`, or a class in `verdict.posteriors`."""
 
     @_spec(firstresult=True)

@@ -13,7 +13,8 @@ from nbfilter.hooks.api import Notes
 from nbfilter.hooks.guard import Fault, Guard
 from nbfilter.hooks.loading import load
 from nbfilter.hooks.message import Message
-from nbfilter.verdict import UNSURE, Verdict
+from nbfilter.message.senders import Sender
+from nbfilter.verdict import HAM, SPAM, UNSURE, Cause, Decider, Verdict, certain
 
 MOST_TERMS = 200
 _LONGEST_TERM = 200
@@ -61,20 +62,23 @@ class Host:
                 yield plugin.name, plugin.guard.run(hook, call, self._seconds)
 
     def adjusted(
-        self, header: bytes, verdict: Verdict, user: str | None, folders: Mapping[str, str | None]
+        self,
+        header: bytes,
+        verdict: Verdict,
+        user: str | None,
+        sender: Sender,
+        folders: Mapping[str, str | None],
     ) -> Verdict:
         """The first valid answer holds. `folders` has each class that this copy may name, and its mailbox."""
         for plugin in self._having("adjust"):
             with suppress(Fault):
-                label = self._call(plugin, "adjust", header=header, verdict=verdict, user=user)
+                label = self._call(plugin, "adjust", header=header, verdict=verdict, user=user, sender=sender)
                 if label is None:
                     continue
                 if type(label) is not str or not (label == UNSURE or label in folders):
                     raise plugin.guard.fault("invalid", "named a class that this copy cannot have")
-                if label == UNSURE:
-                    return Verdict(UNSURE, verdict.posteriors)
-                others = {name: 0.0 for name in verdict.posteriors if name != label}
-                return Verdict(label, {label: 1.0} | others, folders[label])
+                given = _unsure(verdict) if label == UNSURE else certain(label, verdict, folders[label])
+                return given._replace(cause=Cause(Decider.PLUGIN, plugin.name))
         return verdict
 
     def tell(self, hook: str, notes: Callable[[str], Notes] | None = None, **arguments: Any) -> None:
@@ -129,6 +133,13 @@ class Host:
             # A copy, as a plugin could change it even after its deadline.
             arguments["verdict"] = verdict._replace(posteriors=dict(verdict.posteriors))
         return plugin.guard.run(hook, partial(plugin.hooks[hook], **arguments), self._seconds)
+
+
+def _unsure(verdict: Verdict) -> Verdict:
+    """Spam that a plugin doubts gets even odds, or a rule that reads the score would still junk it."""
+    if verdict.label != SPAM:
+        return Verdict(UNSURE, verdict.posteriors)
+    return Verdict(UNSURE, certain(HAM, verdict).posteriors | {HAM: 0.5, SPAM: 0.5})
 
 
 def _try_loading(name: str, config: Plugins) -> Mapping[str, Callable[..., Any]] | str:

@@ -5,6 +5,7 @@ No message makes this raise. Text that names no sender is an InputError from `sp
 
 import re
 import unicodedata
+from codecs import BOM_UTF8
 from typing import NamedTuple
 
 from nbfilter.config.settings import Config
@@ -17,6 +18,8 @@ from nbfilter.origin import FAILED, PASSED
 
 # RFC 5321 section 4.5.3.1.3, less the angle brackets.
 _LONGEST_ADDRESS = 254
+# RFC 5322 allows one From. A few more are read, so that adding one does not evade a block.
+_MOST_FIELDS = 8
 # Some readers end a line at a bare CR, and would show a From that stands behind one.
 _FROM = re.compile(rb"[\r\n]from[ \t]*+:([^\r\n]*+(?:\r?\n[ \t][^\r\n]*+)*)")
 _QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*"?', re.DOTALL)
@@ -40,8 +43,8 @@ class Sender:
     """The From of one copy of a message. `user` is whose copy it is, if that is one person's."""
 
     def __init__(self, header: bytes, user: str | None, config: Config) -> None:
-        self._header, self._user, self._config = header, user or "", config
-        values = _FROM.findall(b"\n" + header.lower())
+        self._header, self._user, self._config = header.removeprefix(BOM_UTF8), user or "", config
+        values = _FROM.findall(b"\n" + self._header.lower())[:_MOST_FIELDS]
         self.authors = (
             _authors(values[0])
             if len(values) == 1

@@ -9,7 +9,7 @@ import re
 from binascii import a2b_base64, b2a_base64
 from typing import TYPE_CHECKING
 
-from nbfilter.verdict import RESERVED, SPAM, Verdict
+from nbfilter.verdict import RESERVED, SPAM, Decider, Verdict
 
 if TYPE_CHECKING:
     from nbfilter.config.listen import Headers
@@ -74,7 +74,9 @@ def fields(verdict: Verdict, settings: Headers) -> list[tuple[str, str]]:
         percent = int(round(verdict.posteriors.get(SPAM, 0.0) * 100, 6))
         found.append(("X-NBFilter-Spam-Score", str(percent)))
     if verdict.folder is not None:
-        found.append((FOLDER, _encode_folder(verdict.folder)))
+        found.append((FOLDER, _encoded(verdict.folder)))
+    if verdict.cause.by == Decider.LIST:
+        found.append(("X-NBFilter-List", _encoded(verdict.cause.detail)))
     if settings.spam_flag and label == SPAM:
         found.append(("X-Spam-Flag", "YES"))
     return found
@@ -114,10 +116,10 @@ def _posteriors(posteriors: dict[str, float], count: int) -> str:
     return line if len(line) <= _LONGEST_VALUE else ";\n ".join(items)
 
 
-def _encode_folder(folder: str) -> str:
-    plain = folder.isascii() and folder.isprintable() and folder == folder.strip() and "=?" not in folder
-    if plain and len(folder) <= _LONGEST_VALUE:
-        return folder
+def _encoded(text: str) -> str:
+    plain = text.isascii() and text.isprintable() and text == text.strip() and "=?" not in text
+    if plain and len(text) <= _LONGEST_VALUE:
+        return text
     # RFC 2047 sections 2 and 5: a word holds whole characters, and its line at most 76 bytes.
-    pieces = (folder[at : at + 8].encode("utf-8", "replace") for at in range(0, len(folder), 8))
+    pieces = (text[at : at + 8].encode("utf-8", "replace") for at in range(0, len(text), 8))
     return "\n ".join(f"=?utf-8?b?{b2a_base64(piece, newline=False).decode()}?=" for piece in pieces)
