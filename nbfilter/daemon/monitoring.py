@@ -10,6 +10,7 @@ from functools import partial
 
 from nbfilter.config.listen import Listen, MaildirTemplate
 from nbfilter.config.settings import Config
+from nbfilter.daemon.alerts import alerts
 from nbfilter.daemon.hop_health import HopHealth
 from nbfilter.daemon.lazy_filter import LazyFilter
 from nbfilter.daemon.shared_state import SharedState
@@ -57,6 +58,7 @@ async def _problems(hops: Mapping[int, HopHealth]) -> list[str]:
 
 
 def http_listener(
+    config: Config,
     listen: Listen,
     services: Services,
     mail_filter: LazyFilter,
@@ -74,4 +76,6 @@ def http_listener(
         services.limits,
     )
     allowed = partial(is_allowed, networks=listen.networks())
-    return HttpListener(listen, backend, allowed, pages.routes(mail_filter.opened))
+    return HttpListener(
+        listen, backend, allowed, pages.routes(mail_filter.opened, partial(alerts, config, hops))
+    )

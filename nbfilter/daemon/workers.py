@@ -68,7 +68,7 @@ async def relaying(
             hops = next_hops(config, listeners.services, shared, recorder)
         for number, (listen, sock) in enumerate(zip(config.listen, sockets, strict=True), 1):
             if recorder and listen.protocol == "http":
-                sites.append(http_listener(listen, listeners.services, mail_filter, recorder, hops))
+                sites.append(http_listener(config, listen, listeners.services, mail_filter, recorder, hops))
                 await sites[-1].start(partial(Acceptor, slot, sock=sock))
             else:
                 await listeners.start(listen, sock, hops[number].observe if number in hops else None)

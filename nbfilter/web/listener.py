@@ -1,10 +1,11 @@
 """One `http` listener in one worker: who is let in, within what limits, and how it stops.
 
 A token that cannot be read is a ConfigError at the start. Later, a user's mistake is a 4xx and a database
-fault a 503.
+fault a 503: JSON on the API's paths, and a page on any other.
 """
 
 import asyncio
+import json
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from nbfilter.errors import InputError, StoreError
 from nbfilter.web import access
 from nbfilter.web.access import refusal
 from nbfilter.web.api import OPEN_PATHS, Api, Backend
+from nbfilter.web.dashboard.responses import error_page
 
 log = logging.getLogger(__name__)
 
@@ -54,12 +56,22 @@ class HttpListener:
         self._busy: set[web.RequestHandler] = set()
         self._server: Server | None = None
 
+        api = Api(backend).routes()
+        api_paths = {route.path for route in api}
+
         @web.middleware
         async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-            return await (handler(request) if request.path in OPEN_PATHS else self._guarded(request, handler))
+            if request.path in OPEN_PATHS:
+                return await handler(request)
+            try:
+                return await self._guarded(request, handler)
+            except web.HTTPError as error:
+                if request.path in api_paths:
+                    raise
+                return _as_page(request, error)
 
         app = web.Application(middlewares=[guard], client_max_size=self._limits.message_bytes)
-        app.add_routes([*Api(backend).routes(), *pages])
+        app.add_routes([*api, *pages])
         log.addFilter(_without_request_text)
         self._runner = web.AppRunner(
             app,
@@ -137,6 +149,17 @@ class HttpListener:
         if self._server is None:
             response.force_close()  # The client's next request goes to a worker that is staying.
         return response
+
+
+def _as_page(request: web.Request, error: web.HTTPError) -> web.Response:
+    """The router's own errors are not JSON, and say no more than their status."""
+    is_ours = error.content_type == "application/json"
+    reason = json.loads(error.text or "")["error"] if is_ours else "there is no such page"
+    response = error_page(request, error.status, reason)
+    response.headers.update(
+        {n: error.headers[n] for n in ("WWW-Authenticate", "Allow") if n in error.headers}
+    )
+    return response
 
 
 def _without_request_text(record: logging.LogRecord) -> bool:

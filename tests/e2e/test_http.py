@@ -75,7 +75,7 @@ def test_classify_learn_and_forget(daemon):
 @pytest.mark.parametrize(
     ("path", "body", "headers", "status"),
     [
-        ("/", None, {}, 401),
+        ("/classify", b"x", {}, 401),
         ("/classify", b"x", {"Authorization": "Bearer é"}, 401),
         ("/classify", b"x", {"Authorization": "Basic é"}, 401),
         ("/classify", b"x", BEARER | {"Origin": "http://other.example"}, 403),

@@ -14,9 +14,13 @@ ANN = "ann@example.org"
 MARKUP = '"></textarea><script>document.title="ran"</script><img src=x>'
 
 
+async def no_alerts():
+    return []
+
+
 def client_of(model, *more_routes):
     application = web.Application()
-    application.add_routes([*routes(lambda: model), *more_routes])
+    application.add_routes([*routes(lambda: model, no_alerts), *more_routes])
     return TestClient(TestServer(application))
 
 

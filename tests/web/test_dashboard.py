@@ -78,6 +78,46 @@ async def test_evidence_is_marked_as_it_was_written(client, mail_filter):
     assert sum(terms) == pytest.approx(score, abs=0.01)
 
 
+async def test_from_to_and_subject_lead_however_long_the_header(client):
+    raw = (
+        "".join(f"Received: from relay{n}.example\n" for n in range(60))
+        + "Subject: Hi\nFrom: a@b.example\n\nx"
+    )
+    tree = await page(client.post("/explain", data={"message": raw}))
+    assert texts(tree, ".mail > div") == ["From: a@b.example", "To: (none)", "Subject: Hi"]
+
+
+@pytest.mark.parametrize(
+    ("markup", "seen"),
+    [
+        (
+            "<P>Dear\n Ann,</P><p>Your <B>N</B>ASA order<BR>is here</p>",
+            "Dear Ann,\n\nYour NASA order\nis here",
+        ),
+        ("<div><div>One</div></div>\n<div>Two</div>", "One\nTwo"),
+        ("<STYLE>.X {DISPLAY: none}</STYLE>Seen<p class=X>Hidden</p><!-- A > B -->", "Seen"),
+        ("&Eacute;mile &amp;lt; Ørsted &lt;B&gt; A < B", "Émile &lt; Ørsted <B> A < B"),
+        ("<pre>A\nB</pre>C\nD", "A\nB\n\nC D"),
+    ],
+)
+def test_html_keeps_its_case_and_paragraphs(markup, seen):
+    assert shown(f"Content-Type: text/html\n\n{markup}".encode(), ReadingLimits()).body.text == seen
+
+
+async def test_the_colour_of_spam_is_not_a_folders(client, mail_filter):
+    train(mail_filter, TOPICS, user=ANN)
+    raw = letter("travel", 99, "flight hotel invoice receipt lottery meeting").decode()
+    spam, folders = (await page(client.post("/explain", data={"message": raw, "user": ANN}))).css(".wide")
+    assert texts(spam, "pre .spam") == ["lottery"]
+    assert folders.css("pre .folders") and not folders.css(".spam")
+
+
+async def test_a_huge_paste_is_not_sent_back(client):
+    response = await client.post("/explain", data={"message": "Subject: x\n\n" + "word " * 100_000})
+    assert response.status == 200 and len(html := await response.text()) < 40_000
+    assert texts(LexborHTMLParser(html), "textarea") == [""]
+
+
 async def test_names_and_mail_stay_text(client, mail_filter):
     mail_filter.learn(letter("ham"), MARKUP, MARKUP)
     event, history = Event(time.time(), MARKUP, MARKUP, 0.5, MARKUP), mail_filter.history()
@@ -122,7 +162,7 @@ async def test_the_database_is_read_off_the_loop_and_its_failure_is_shown(client
         raise StoreError("the database is locked")
 
     monkeypatch.setattr(mail_filter._database, "reading", fail)
-    assert texts(await page(client.get("/"), 503), ".problem") == ["the database is locked"]
+    assert texts(await page(client.get("/"), 503), ".problem div") == ["the database is locked"]
 
 
 @given(st.binary() | st.text().map(str.encode))

@@ -47,7 +47,7 @@ def check_watches(watches: Sequence[Watch], inotify: Path = INOTIFY) -> Iterator
         roots = _roots(watch.maildir)
         shared = shared_tree(watch)
         trees.update([shared] if shared else roots)
-        yield _check_maildirs(watch.maildir, roots)
+        yield check_maildirs(watch.maildir)
     if trees and inotify.is_dir():
         directories = sum(1 for tree in trees for _ in os.walk(tree))
         yield _check_limit(inotify / "max_user_watches", directories)
@@ -58,7 +58,8 @@ def _roots(pattern: str) -> list[str]:
     return [root for root, _ in maildirs(pattern)]
 
 
-def _check_maildirs(pattern: str, roots: list[str]) -> Finding:
+def check_maildirs(pattern: str) -> Finding:
+    roots = _roots(pattern)
     inner = (f"{root}/{name}" for root in roots for name in ("", *maildir.MESSAGE_DIRS))
     if closed := template.barred(pattern) | {path for path in inner if maildir.is_barred(path, listed=True)}:
         return fault("Folders", f"cannot read {min(closed)}", _AS_OWNER)

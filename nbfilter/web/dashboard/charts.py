@@ -9,6 +9,7 @@ from nbfilter.pages.axes import round_ticks
 from nbfilter.verdict import HAM, RESERVED, SPAM, UNSCORED, UNSURE
 
 FOLDERS = "folders"
+_CORRECTED = "corrected"
 _STACK = (HAM, FOLDERS, UNSURE, UNSCORED, SPAM)
 _FILLED = 0.76
 
@@ -51,7 +52,7 @@ def corrections_chart(corrections: Mapping[date, int], traffic: Mapping[date, Ma
     """Counts, since mail is often corrected days after it came and one day's rate would mislead."""
     return _chart(
         {
-            day: [(made, SPAM, f"{made:,} corrected, {sum(traffic.get(day, {}).values()):,} scored")]
+            day: [(made, _CORRECTED, f"{made:,} corrected, {sum(traffic.get(day, {}).values()):,} scored")]
             for day, made in corrections.items()
         }
     )

@@ -7,11 +7,13 @@ from typing import NamedTuple
 from nbfilter.config.model import ReadingLimits
 from nbfilter.explanation import Clue, Question
 from nbfilter.message.fields import field_text
-from nbfilter.message.html import read_page
 from nbfilter.message.mime import read_content
 from nbfilter.tokens.words import fold, words
+from nbfilter.verdict import SPAM
+from nbfilter.web.dashboard.html_text import text_of
 
 MOST_CHARACTERS = 20_000
+_LEADING = ("from", "to", "subject")
 _MOST_FIELDS = 40
 _FIELD_CHARACTERS = 400
 _LISTED = 8
@@ -39,7 +41,10 @@ class Passage(NamedTuple):
 
 
 class Shown(NamedTuple):
-    """`parts` names the places whose text is in the body, such as an attachment."""
+    """`fields` starts with From, To and Subject, which are empty if the message lacks them.
+
+    `parts` names the places whose text is in the body, such as an attachment.
+    """
 
     fields: list[Passage]
     body: Passage
@@ -57,13 +62,21 @@ class Evidence(NamedTuple):
     opposing: list[Clue]
     rest: float
 
+    def side(self, weight: float) -> str:
+        """The colour of a weight. Spam's is used for nothing else, so folders have two of their own."""
+        sides = ("spam", "ham") if self.question.subject == SPAM else ("folders", "rival")
+        return sides[weight <= 0]
+
 
 def shown(raw: bytes, limits: ReadingLimits) -> Shown:
     content = read_content(raw, limits)
     fields = [Passage(name.decode(), " ".join(field_text(value).split())) for name, value in content.fields]
-    body = "\n".join(
-        "\n".join(read_page(one.text).texts) if one.is_html else one.text for one in content.texts
-    )
+    named = {field.place for field in fields}
+    fields += [Passage(name, "") for name in _LEADING if name not in named]
+    leading = [next(field for field in fields if field.place == name) for name in _LEADING]
+    fields = leading + [field for field in fields if field not in leading]
+    pages = sum(one.is_html for one in content.texts)
+    body = "\n\n".join(text_of(one.text, pages) if one.is_html else one.text for one in content.texts)
     body = re.sub(r"\n\s*\n", "\n\n", body).strip()
     kept = [Passage(place, text[:_FIELD_CHARACTERS]) for place, text in fields[:_MOST_FIELDS]]
     is_cut = kept != fields or len(body) > MOST_CHARACTERS

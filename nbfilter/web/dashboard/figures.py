@@ -2,11 +2,12 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
 from nbfilter.engine.filter import Filter
+from nbfilter.web.dashboard.alerts import Alert, of_watchers
 from nbfilter.web.dashboard.charts import corrections_chart, traffic_chart
 
 DAYS = 30
@@ -35,14 +36,17 @@ class User(NamedTuple):
     more: int
 
 
-def overview(mail_filter: Filter) -> dict[str, object]:
+def overview(mail_filter: Filter, alerts: Sequence[Alert]) -> dict[str, object]:
     history = mail_filter.history()
     traffic, corrections = history.traffic(DAYS), history.corrections(DAYS)
     totals: Counter[str] = Counter()
     for counts in traffic.values():
         totals.update(counts)
-    days = list(traffic)
+    days, config, watchers = list(traffic), mail_filter.config, history.watchers()
     return {
+        "alerts": [*alerts, *of_watchers(watchers, bool(config.watch))],
+        "listeners": [listen for listen in config.listen if listen.protocol != "http"],
+        "is_watching": bool(config.watch),
         "days": DAYS,
         "status": mail_filter.status(),
         "scored": totals.total(),
@@ -53,7 +57,7 @@ def overview(mail_filter: Filter) -> dict[str, object]:
         "week_before": _week(days[-2 * _WEEK : -_WEEK], traffic, corrections),
         "recent_verdicts": history.recent_verdicts(_RECENT),
         "recent_corrections": history.recent_corrections(_RECENT),
-        "watchers": history.watchers(),
+        "watchers": watchers,
     }
 
 
