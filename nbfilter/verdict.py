@@ -30,16 +30,32 @@ class Cause(NamedTuple):
     detail: str = ""
 
 
+class Grounds(NamedTuple):
+    """What the record keeps of a message, and of the reasons for its verdict. See `store/verdicts.py`."""
+
+    message: int = 0
+    content: int = 0
+    sender: str = ""
+    message_id: str = ""
+    subject: str = ""
+    parts: bytes = b""
+    clues: str = ""
+    upstream: str = ""
+    upstream_score: float | None = 0.0
+
+
 class Verdict(NamedTuple):
     """`label` is a reserved name or a folder's class, and then `folder` is that mailbox's own name.
 
     `posteriors` holds every class, likeliest first, and sums to 1. It is empty only when `unscored`.
+    `grounds` are filled in only for a verdict that is to be recorded.
     """
 
     label: str
     posteriors: dict[str, float]
     folder: str | None = None
     cause: Cause = Cause()
+    grounds: Grounds = Grounds()
 
 
 def certain(label: str, instead_of: Verdict, folder: str | None = None) -> Verdict:

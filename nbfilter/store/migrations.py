@@ -1,17 +1,18 @@
 """Create an SQLite file, or bring it up to the current format. Errors are the database's own.
 
-Formats only ever add tables, columns and indexes, and an added column starts as its type's zero. This module
-is imported only when there is something to add, as sqlite-utils is slow to load.
+Formats add tables, columns and indexes, and an added column starts as its type's zero. This module is
+imported only when there is something to add, as sqlite-utils is slow to load.
 """
 
 import sqlite3
 
 from sqlite_utils import Database
 
-from nbfilter.store import schema
+from nbfilter.store import schema, verdict_log
+from nbfilter.store.database import Session
 
 
-def migrate(connection: sqlite3.Connection) -> None:
+def migrate(connection: sqlite3.Connection, session: Session) -> None:
     """Runs inside the caller's transaction."""
     db = Database(connection, execute_plugins=False)
     for table in schema.TABLES:
@@ -25,3 +26,5 @@ def migrate(connection: sqlite3.Connection) -> None:
         for columns in table.indexes:
             stored.create_index(columns, if_not_exists=True)
     db.execute(f"{schema.STATE.insert()} ON CONFLICT DO NOTHING", schema.FIRST_STATE)
+    if db.table(verdict_log.OLD_EVENTS.name).exists():
+        verdict_log.replace_old_events(session)

@@ -167,7 +167,7 @@ class SqliteDatabase:
         writer.when_free("PRAGMA journal_mode = WAL")
         with self.writing():
             if self._format(writer) < FORMAT:
-                migrate(writer.raw)
+                migrate(writer.raw, writer)
                 writer.run(f"PRAGMA application_id = {_APPLICATION_ID}")
                 writer.run(f"PRAGMA user_version = {FORMAT}")
 

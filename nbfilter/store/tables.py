@@ -1,6 +1,13 @@
 """A table's shape, said once for every database."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
+
+from nbfilter.store.database import Session
+
+# Enough to spread the cost of a statement, and few enough that the same statement is soon used again.
+_ROWS_AT_ONCE = 100
 
 
 class Table(NamedTuple):
@@ -15,6 +22,13 @@ class Table(NamedTuple):
         """The statement that adds a row, given in the order of the columns."""
         placeholders = ", ".join("?" * len(self.columns))
         return f"INSERT INTO {self.name} ({', '.join(self.columns)}) VALUES ({placeholders})"
+
+    def insert_all(self, session: Session, rows: Sequence[Sequence[object]], ending: str = "") -> None:
+        """Many rows to a statement. `run_many` gives up Python's lock for each, and a busy thread keeps it."""
+        row = f", ({', '.join('?' * len(self.columns))})"
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            session.run(f"{self.insert()}{row * (len(some) - 1)} {ending}", list(chain.from_iterable(some)))
 
     def upsert(self) -> str:
         """The same, but it replaces any row that has the same key."""

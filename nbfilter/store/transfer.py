@@ -13,6 +13,7 @@ from nbfilter.errors import InputError, StoreError
 from nbfilter.store.database import Database, Row, Session
 from nbfilter.store.schema import FORMAT, STATE, TABLES
 from nbfilter.store.tables import Table
+from nbfilter.store.verdict_log import OLD_EVENTS, carry_over
 
 Rows = Iterator[tuple[Table, Row]]
 
@@ -40,7 +41,10 @@ def fill(session: Session, rows: Rows, location: str) -> None:
         session.run(f"DELETE FROM {table.name}")
     for table, group in groupby(rows, key=lambda item: item[0]):
         while page := [row for _, row in islice(group, _PAGE)]:
-            session.run_many(table.insert(), page)
+            if table is OLD_EVENTS:
+                carry_over(session, page)
+            else:
+                session.run_many(table.insert(), page)
     if len(session.run(f"SELECT id FROM {STATE.name}")) != 1:
         raise InputError("the export has no state")
 
@@ -64,7 +68,7 @@ def encoded(rows: Rows) -> Iterator[bytes]:
 def decoded(lines: Iterable[bytes]) -> Rows:
     digest, table, number = sha256(), None, 0
     added: list[object] = []
-    tables = {known.name: known for known in TABLES}
+    tables = {known.name: known for known in (*TABLES, OLD_EVENTS)}
     try:
         for number, raw in enumerate(lines, 1):
             line = raw.removeprefix(b"\xef\xbb\xbf").strip()
