@@ -118,6 +118,33 @@ async def test_a_huge_paste_is_not_sent_back(client):
     assert texts(LexborHTMLParser(html), "textarea") == [""]
 
 
+async def test_senders_are_allowed_blocked_and_removed(client, mail_filter):
+    async def change(action, sender, user="", status=200):
+        return await page(
+            client.post("/senders", data={"action": action, "sender": sender, "user": user}), status
+        )
+
+    await change("allow", "Kim <Kim@Shop.example>", "Ann@example.org")
+    tree = await change("block", "@pills.example")
+    assert texts(tree, ".entry bdi") == ["@pills.example", "everyone", "kim@shop.example", ANN]
+    for action, sender in (("allow", MARKUP), ("erase", "@pills.example"), ("remove", "kim@shop.example")):
+        tree = await change(action, sender, status=400)
+        assert tree.css(".problem") and not tree.css("script, img")
+        assert tree.css_first("label input").attributes["value"] == sender
+    await change("remove", "kim@shop.example", ANN)
+    await page(client.get("/senders?action=remove&sender=@pills.example"))
+    assert [entry[:3] for entry in mail_filter.senders()] == [(None, "@pills.example", "block")]
+
+
+async def test_a_long_list_of_senders_comes_in_pages(client, mail_filter):
+    mail_filter.block_senders([*(f"s{n}@a.example" for n in range(70)), "@b.example"])
+    first = await page(client.get("/senders?find=A.example"))
+    second = await page(client.get("/senders" + first.css_first("[rel=next]").attributes["href"]))
+    assert len({*texts(first, ".entry .wrap > bdi"), *texts(second, ".entry .wrap > bdi")}) == 70
+    assert second.css("[rel=prev]") and not second.css("[rel=next]")
+    await page(client.get("/senders?page=0"), 400)
+
+
 async def test_names_and_mail_stay_text(client, mail_filter):
     mail_filter.learn(letter("ham"), MARKUP, MARKUP)
     event, history = Event(time.time(), MARKUP, MARKUP, 0.5, MARKUP), mail_filter.history()

@@ -11,9 +11,10 @@ from aiohttp import web
 
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import InputError, StoreError
-from nbfilter.web.dashboard import figures
+from nbfilter.web.dashboard import figures, senders
 from nbfilter.web.dashboard.alerts import Alert
 from nbfilter.web.dashboard.evidence import MOST_CHARACTERS, evidence, shown
+from nbfilter.web.dashboard.paging import paging
 from nbfilter.web.dashboard.responses import error_page, page
 
 Values = dict[str, object]
@@ -25,8 +26,8 @@ def routes(
 ) -> list[web.RouteDef]:
     """`mail_filter` is called in a thread, once for each page that needs it. `alerts` are the daemon's."""
 
-    async def render(name: str, gather: Callable[[Filter], Values]) -> web.Response:
-        return await asyncio.to_thread(lambda: page(name, gather(mail_filter())))
+    async def render(name: str, gather: Callable[[Filter], Values], status: int = 200) -> web.Response:
+        return await asyncio.to_thread(lambda: page(name, gather(mail_filter()), status))
 
     async def overview(request: web.Request) -> web.Response:
         found = await alerts()
@@ -34,6 +35,26 @@ def routes(
 
     async def users(request: web.Request) -> web.Response:
         return await render("users.html", lambda model: figures.users(model, request.query.get("find", "")))
+
+    async def lists(
+        request: web.Request, refused: senders.Change | None = None, why: str = ""
+    ) -> web.Response:
+        """A form may be filled in by the link that led here, or as it was when it was refused."""
+        query, at = request.query, paging(request.query, "find")
+        typed = refused or senders.Change("", query.get("sender", ""), query.get("user", ""))
+        form = {"typed": typed, "problem": why, "done": query.get("done")}
+        return await render(
+            "senders.html", lambda model: senders.listed(model, at) | form, 400 if why else 200
+        )
+
+    async def change_list(request: web.Request) -> web.Response:
+        change = senders.Change(*await _fields(request, *senders.Change._fields))
+        try:
+            await asyncio.to_thread(lambda: senders.apply(mail_filter(), change))
+        except InputError as error:
+            return await lists(request, change, str(error))
+        # So that loading the page again does not repeat the change.
+        return web.Response(status=303, headers={"Location": f"senders?done={change.action}"})
 
     async def paste_box(request: web.Request) -> web.Response:
         return page("explain.html", {"message": "", "user": ""})
@@ -49,6 +70,8 @@ def routes(
         for method, path, handler in (
             ("GET", "/", overview),
             ("GET", "/users", users),
+            ("GET", "/senders", lists),
+            ("POST", "/senders", change_list),
             ("GET", "/explain", paste_box),
             ("POST", "/explain", explain),
         )
