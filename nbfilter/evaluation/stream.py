@@ -90,7 +90,8 @@ class _Learner:
         self._taught: Counter[str] = Counter()
 
     def meet(self, source: Source, truth: str, reading: Reading) -> None:
-        label, posteriors, _ = self._filter.classify(reading)
+        verdict = self._filter.classify(reading)
+        label, posteriors = verdict.label, verdict.posteriors
         likeliest, confidence = next(iter(posteriors.items()))
         answer = Answer(source, truth, label, likeliest, confidence, posteriors[SPAM], self._taught[truth])
         self.answers.append(answer)
