@@ -61,7 +61,7 @@ class Verdict(NamedTuple):
 def certain(label: str, instead_of: Verdict, folder: str | None = None) -> Verdict:
     """A label that a rule gave. Mail servers act on the probabilities too, so those must agree with it."""
     others = {name: 0.0 for name in instead_of.posteriors if name != label}
-    return Verdict(label, {label: 1.0} | others, folder)
+    return instead_of._replace(label=label, posteriors={label: 1.0} | others, folder=folder)
 
 
 def unscored() -> Verdict:

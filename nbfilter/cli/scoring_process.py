@@ -56,9 +56,10 @@ def _score(config: Config, raw: bytes, user: str | None, answer: int) -> NoRetur
             if user is not None and is_blank_user(user):
                 user = None
             with Filter(config.database, config) as mail_filter:
-                label, posteriors, folder, cause = mail_filter.classify(strip(raw), user)
-            chances = {name: float(p) for name, p in posteriors.items()}
-            result = marshal.dumps((label, chances, folder, cause.by.value, cause.detail))
+                verdict = mail_filter.classify(strip(raw), user)
+            chances = {name: float(p) for name, p in verdict.posteriors.items()}
+            by, detail = verdict.cause
+            result = marshal.dumps((verdict.label, chances, verdict.folder, by.value, detail))
         except Exception as error:
             result = marshal.dumps(str(error) or type(error).__name__)
         with open(answer, "wb") as pipe:

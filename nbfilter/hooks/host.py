@@ -138,8 +138,9 @@ class Host:
 def _unsure(verdict: Verdict) -> Verdict:
     """Spam that a plugin doubts gets even odds, or a rule that reads the score would still junk it."""
     if verdict.label != SPAM:
-        return Verdict(UNSURE, verdict.posteriors)
-    return Verdict(UNSURE, certain(HAM, verdict).posteriors | {HAM: 0.5, SPAM: 0.5})
+        return verdict._replace(label=UNSURE, folder=None)
+    even = {HAM: 0.5, SPAM: 0.5}
+    return verdict._replace(label=UNSURE, posteriors=even | certain(HAM, verdict).posteriors | even)
 
 
 def _try_loading(name: str, config: Plugins) -> Mapping[str, Callable[..., Any]] | str:

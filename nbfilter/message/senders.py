@@ -12,7 +12,7 @@ from nbfilter.config.settings import Config
 from nbfilter.errors import InputError
 from nbfilter.message.addresses import is_same_organisation, mailboxes
 from nbfilter.message.authentication import dmarc
-from nbfilter.message.fields import split_fields, without_comments
+from nbfilter.message.fields import Field, split_fields, without_comments
 from nbfilter.message.remembering import remembered
 from nbfilter.origin import FAILED, PASSED
 
@@ -65,15 +65,18 @@ class Sender:
         result = dmarc(results, self._config.upstream.authserv_id.lower().encode(), domain)
         if result in (PASSED, FAILED):
             return result == PASSED
-        # Any spammer knows the recipient's address and domain, so those two need proof.
-        user = _normal(self._user)
-        known = [user] if user else []
-        known += ["@" + each for each in _local_domains(self._config)]
-        if not known:
-            known = [each.address for name, value in fields if name == b"to" for each in _authors(value)][:1]
-        if not entry.startswith("@"):
-            return not set(known).intersection(self.authors[0].entries[:2]) - {"@" + domain.decode()}
-        return not any(is_same_organisation(domain, _domain_of(each).encode()) for each in known)
+        return not self._is_easy_to_guess(entry, fields)
+
+    def _is_easy_to_guess(self, entry: str, fields: list[Field]) -> bool:
+        """Any spammer knows the recipient's address and domain, and many put one of those in From."""
+        user, author = _normal(self._user), self.authors[0]
+        to = next((value for name, value in fields if name == b"to"), b"")
+        recipients = [user] if user else [each.address for each in _authors(to)]
+        local = [_normal("@" + each) for each in self._config.relay.local_domains]
+        own = [user, *local] if user or local else recipients[:1]
+        domain = _domain_of(author.address).encode()
+        is_own = any(is_same_organisation(domain, _domain_of(each).encode()) for each in own if each)
+        return is_own and (entry.startswith("@") or any(each in author.entries for each in recipients))
 
 
 def spelled(typed: str) -> str:
@@ -136,8 +139,3 @@ def _is_plainly(written: str, domain: str) -> bool:
 
 def _domain_of(address: str) -> str:
     return address.rpartition("@")[2]
-
-
-def _local_domains(config: Config) -> list[str]:
-    named = (each for listener in config.listen for each in getattr(listener, "local_domains", ()))
-    return [_domain_of(_normal("@" + each)) for each in named]

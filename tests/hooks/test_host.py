@@ -81,7 +81,7 @@ def test_a_folder_is_given_to_its_owner_and_never_to_a_shared_copy(tmp_path):
     with filter_with(tmp_path, file={}) as mail_filter:
         mail_filter.learn(letter("ham"), Folder("Secret"), ANN)
         own = mail_filter.classify(letter("spam"), ANN)
-        assert own == ("secret", {"secret": 1, "ham": 0, "spam": 0}, "Secret")
+        assert own[:3] == ("secret", {"secret": 1, "ham": 0, "spam": 0}, "Secret")
         for other in (
             mail_filter.classify_shared(letter("spam")),
             mail_filter.classify(letter("spam"), "bob"),
