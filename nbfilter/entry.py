@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     `tokeniser` is negative once the groups that later versions changed have been dropped.
     `origin` is a packed `Origin`, or empty. `against` is the class that a correction took the message out of.
     `other_side` is set for a forwarded report: what it would teach if it went from spam to good, or back.
-    `first_training` is as in its `Lesson`, and `tagged_spam` as in its `Reading`.
+    `first_training` is as in its `Lesson`, and `tagged_spam` as in its `Reading`. `screening` is packed.
     """
 
     id: int
@@ -58,6 +58,7 @@ class Entry(NamedTuple):
     other_side: bytes = b""
     first_training: int = 0
     tagged_spam: int = 0
+    screening: int = 0
 
     @property
     def is_missed_spam(self) -> bool:
@@ -74,6 +75,7 @@ class Summary(NamedTuple):
     shared: bool
     origin: bytes
     corrected: bool
+    screening: int = 0
 
 
 class FolderClass(NamedTuple):

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbfilter.origin import Origin
+from nbfilter.screening import UNSCREENED, Screening
 
 if TYPE_CHECKING:
     from nbfilter.features import Features
@@ -15,7 +16,7 @@ class Reading(NamedTuple):
     `header` is for lists and plugins. `file_identity` is set if the file's own identity is another, as it is
     under a filter's wrapper or tag. `reported` is the message that this one only forwards as an attachment.
     `own_text` is the folded body, in which padding is looked for. It is empty for a reply or a forward.
-    `tagged_spam` says that our own header in the file calls it spam.
+    `tagged_spam` says that our own header in the file calls it spam. `screening` is what upstream wrote.
     """
 
     identity: bytes
@@ -27,6 +28,7 @@ class Reading(NamedTuple):
     reported: "Reading | None" = None
     own_text: bytes = b""
     tagged_spam: bool = False
+    screening: Screening = UNSCREENED
 
 
 class Folder(NamedTuple):

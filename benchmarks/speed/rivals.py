@@ -76,7 +76,7 @@ def rspamd(mail: Sequence[Message], cache: Path) -> Iterator[Rspamd]:
     """Its first start is slow, for it compiles a list of domains into `cache`."""
     _hand_over(cache)
     ports = {name: free_port() for name in ("resolver", "redis", "scanner", "controller")}
-    with _home() as root:
+    with home() as root:
         (root / "rspamd.conf").write_text(_RSPAMD.format(root=root, cache=cache, **ports))
         folders = [f"--var={name}={root}" for name in ("CONFDIR", "LOCAL_CONFDIR", "DBDIR", "RUNDIR")]
         account = as_root("-u", "nobody", "-g", "nogroup")
@@ -98,7 +98,7 @@ def rspamd(mail: Sequence[Message], cache: Path) -> Iterator[Rspamd]:
 @contextmanager
 def spamassassin(bench: Bench) -> Iterator[Service]:
     mail, port = bench.taught[:: len(bench.taught) // _SPAMASSASSIN_LESSONS or 1], free_port()
-    with _home() as root:
+    with home() as root:
         (root / "rules").mkdir()
         plugins = "".join(f"loadplugin Mail::SpamAssassin::Plugin::{name}\n" for name in ("Check", "Bayes"))
         (root / "init.pre").write_text(plugins)
@@ -137,7 +137,7 @@ def _require_bayes(name: str, script: Script) -> None:
 
 
 @contextmanager
-def _home() -> Iterator[Path]:
+def home() -> Iterator[Path]:
     with TemporaryDirectory(prefix="nbfilter-peer-") as folder:
         _hand_over(Path(folder))
         yield Path(folder)

@@ -65,7 +65,7 @@ def explanation(replica: Replica, reader: Reader, raw: bytes, owner: str) -> Exp
         tokens.terms.extend(plugins.user_runs(plugins.header(bytes(raw)), owner, replica.database))
     reading = Reading(
         b"", features_of(tokens), tokens.sent_at, origin=tokens.origin, own_text=tokens.own_text
-    )
+    )._replace(screening=tokens.screening)
     names = names_of(tokens, reading.features)
     with replica.lock:
         cache, user_model = replica.current(owner)

@@ -15,8 +15,8 @@ from nbfilter.engine.model_cache import ModelCache
 from nbfilter.engine.unpadding import padding_shift
 from nbfilter.entry import SPAM_ID
 from nbfilter.lessons import Reading
-from nbfilter.model import near_duplicates
-from nbfilter.model.arithmetic import Floats, logistic
+from nbfilter.model import near_duplicates, upstream
+from nbfilter.model.arithmetic import Floats, log_odds_of, logistic
 from nbfilter.model.folders.chances import Stages
 from nbfilter.model.folders.scoring import FolderModel, Scores
 from nbfilter.model.labels import FolderAnswer, SpamAnswer, decide
@@ -27,11 +27,13 @@ from nbfilter.model.spam.scoring import Evidence, SpamModel
 from nbfilter.model.spam.vectors import Vector
 from nbfilter.model.users import UserModel
 from nbfilter.origin import Origin
+from nbfilter.screening import CALLED_SPAM
 from nbfilter.verdict import HAM, SPAM, UNSURE, Cause, Decider, Verdict
 
 COPY = "a copy of a corrected message"
 _JUNKED = "mail from this sender was moved to Junk"
 _RESCUED = "mail from this sender was put right"
+_OVERRULED = "mail from this sender was rescued from the upstream filter"
 _BY_THE_MODEL = Cause()
 
 
@@ -165,7 +167,45 @@ def _ask_if_spam(
             log_odds += unpadded[1]
     if settled is None and found and _tipped(log_odds, sum(by for _, by in found), settings):
         cause = Cause(Decider.SENDER_HISTORY, max(found, key=lambda shift: abs(shift[1]))[0])
-    return SpamWorking(model, vector, evidence, shifts, log_odds, own_ham, settled, cause)
+    working = SpamWorking(model, vector, evidence, shifts, log_odds, own_ham, settled, cause)
+    if settled is None and (reading.screening.verdict or reading.screening.failure):
+        return _with_upstream(working, cache, user, reading, settings)
+    return working
+
+
+def _with_upstream(
+    working: SpamWorking, cache: ModelCache, user: UserModel | None, reading: Reading, settings: Model
+) -> SpamWorking:
+    """What the filter and the verifier before us found. It can only add to the log-odds."""
+    found, parameters = reading.screening, working.model.parameters
+    books = [cache.senders, *([user.senders] if user and user.senders is not cache.senders else [])]
+    is_accused = found.verdict == CALLED_SPAM
+    if is_accused and any(book.overrules_upstream(reading.origin) for book in books):
+        cause = Cause(Decider.SENDER_HISTORY, _OVERRULED)
+        return (
+            working
+            if logistic(working.log_odds) >= settings.spam_threshold
+            else working._replace(cause=cause)
+        )
+    records = [book.upstream for book in books]
+    added = dict(upstream.shifts(records, found, parameters.upstream))
+    is_ready = working.model.is_ready()
+    is_final = is_accused and not (
+        is_ready and upstream.false_alarms(records) >= parameters.upstream.doubted_from
+    )
+    if is_final:
+        shortfall = log_odds_of(settings.spam_threshold) + parameters.near_duplicates.lead - working.log_odds
+        added[upstream.CALLED] = max(added.get(upstream.CALLED, 0.0), shortfall)
+    if not added:
+        return working
+    shift = sum(added.values())
+    cause, log_odds = working.cause, working.log_odds + shift
+    if _tipped(log_odds, shift, settings) or (is_final and not is_ready):
+        reason = max(added, key=added.__getitem__)
+        cause = Cause(Decider.UPSTREAM, found.said if reason in upstream.THE_FILTERS else reason)
+    return working._replace(
+        shifts=[*working.shifts, *added.items()], log_odds=log_odds, settled=is_final or None, cause=cause
+    )
 
 
 def _tipped(log_odds: float, shift: float, settings: Model) -> bool:

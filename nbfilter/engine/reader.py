@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from nbfilter.config.settings import Config
 from nbfilter.engine.input_checks import checked_bytes
 from nbfilter.engine.originals import as_sent, as_taught, identities_of
+from nbfilter.engine.screening import screening_of
 from nbfilter.engine.users import user_of
 from nbfilter.features import Group
 from nbfilter.lessons import Reading
@@ -31,6 +32,7 @@ class Reader:
 
     def __init__(self, config: Config, strict: bool = True) -> None:
         self._limits = config.reading
+        self._upstream = config.upstream
         self._authserv_id = config.upstream.authserv_id.lower().encode()
         self.plugins: PluginCalls | None = None
         if config.plugins.enabled:
@@ -42,13 +44,16 @@ class Reader:
         return self.plugins.user(address) if self.plugins else user_of(address)
 
     def tokens(self, raw: bytes) -> Tokens:
-        return self._tokens(as_sent(checked_bytes(raw)))
+        """As the message is scored."""
+        raw = checked_bytes(raw)
+        return self._tokens(raw, as_sent(raw))
 
     def read_many_for_scoring(self, raws: Sequence[bytes]) -> list[Reading]:
         """Enough to classify by: the identity, which takes a pass over every attachment, is left empty."""
-        messages = [as_sent(checked_bytes(raw)) for raw in raws]
+        files = list(map(checked_bytes, raws))
+        messages = list(map(as_sent, files))
         # One stage at a time is quicker than one message at a time.
-        return list(map(self._reading, messages, list(map(self._tokens, messages))))
+        return list(map(self._reading, messages, list(map(self._tokens, files, messages))))
 
     def read_many(self, raws: Sequence[bytes]) -> list[Reading]:
         return self._identified(list(map(checked_bytes, raws)), with_reports=True)
@@ -58,14 +63,17 @@ class Reader:
         return contacts_in(split_fields(raw[: header_end(raw)])[0])
 
     def read_for_scoring(self, raw: bytes) -> Reading:
-        sent = as_sent(checked_bytes(raw))
-        return self._reading(sent, self._tokens(sent))
+        raw = checked_bytes(raw)
+        sent = as_sent(raw)
+        return self._reading(sent, self._tokens(raw, sent))
 
     def read(self, raw: bytes) -> Reading:
         return self.read_many([raw])[0]
 
-    def _tokens(self, sent: bytes) -> Tokens:
-        tokens = tokenise(sent, self._limits, self._authserv_id)
+    def _tokens(self, raw: bytes, sent: bytes, is_stored: bool = False) -> Tokens:
+        tokens = tokenise(sent, self._limits, self._authserv_id, is_stored)
+        if self._upstream.filter:
+            tokens = tokens._replace(screening=screening_of(raw, sent, self._upstream))
         if self.plugins:
             tokens.terms.extend(self.plugins.runs(sent))
         return tokens
@@ -88,12 +96,13 @@ class Reader:
             of_file,
             reported,
             tokens.own_text,
+            screening=tokens.screening,
         )
 
     def _identified(self, files: list[bytes], with_reports: bool) -> list[Reading]:
         sent = list(map(as_sent, files))
         taught = list(map(as_taught, sent))
-        tokens = list(map(self._tokens, taught))
+        tokens = [self._tokens(raw, message, True) for raw, message in zip(files, taught, strict=True)]
         reports = [
             self._reported(message) if with_reports and found.may_enclose else None
             for message, found in zip(sent, tokens, strict=True)

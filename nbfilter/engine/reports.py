@@ -16,6 +16,7 @@ from nbfilter.features import HASH_BITS, Features, Group
 from nbfilter.lessons import Reading
 from nbfilter.model.users import UserModel
 from nbfilter.origin import STORED, Origin
+from nbfilter.screening import Screening
 from nbfilter.store.ledger import Ledger
 from nbfilter.store.packing import Packer
 
@@ -45,7 +46,7 @@ def sides_of(reading: Reading, is_spam: bool, owner: str, ledger: Ledger, cache:
 def stored_sides(entry: Entry, is_spam: bool, packer: Packer) -> Sides:
     """As `sides_of`, from the ledger alone."""
     own = Reading(entry.identity, entry.features, entry.sent_at, origin=Origin.unpacked(entry.origin))
-    own = own._replace(tagged_spam=bool(entry.tagged_spam))
+    own = own._replace(tagged_spam=bool(entry.tagged_spam), screening=Screening.unpacked(entry.screening))
     if not entry.other_side:
         return Sides(own)
     origin, features = entry.other_side[: STORED.size], entry.other_side[STORED.size :]

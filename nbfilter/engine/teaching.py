@@ -248,6 +248,7 @@ class Teacher:
             against,
             sides.packed_other(self.ledger.packer),
             tagged_spam=int(reading.tagged_spam),
+            screening=reading.screening.packed(),
         )
         cache.apply_beside_spam(self.ledger, entry, added=True)
         return entry

@@ -8,7 +8,10 @@ from nbfilter.verdict import HAM, SPAM, UNSURE
 
 
 class SpamAnswer(NamedTuple):
-    """`settled` is set if the user has put right a close copy, or mail from this sender: True for spam."""
+    """`settled` is set if the user has put right a close copy, or mail from this sender: True for spam.
+
+    It is also True while the upstream filter's verdict of spam is final.
+    """
 
     chance: float
     is_ready: bool

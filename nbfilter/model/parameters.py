@@ -423,6 +423,25 @@ class Calibration(Struct, frozen=True):
     least_rest: float = 0.1
 
 
+class UpstreamWeights(Struct, frozen=True):
+    """What another filter's verdict and score, and a verifier's results, add to the log-odds of spam."""
+
+    # A verdict of spam is final until the filter has accused this many good messages.
+    doubted_from: int = 2
+    # It then weighs the log of how rarely good mail is accused, times `verdict` and `a_point` for each point.
+    verdict: float = 1.0
+    a_point: float = 0.1
+    most_points: int = 15
+    good_padding: int = 100
+    # Scores short of a verdict are learned in bands that start at these points.
+    bands: tuple[int, ...] = (1, 2, 3, 4)
+    # A band or a failure weighs this share of its log-likelihood ratio, since the model sees much the same.
+    sign: float = 0.5
+    padding: int = 20
+    # The default thresholds are 5.6 apart, so a band and a failure together never junk what was ham.
+    most_for_a_sign: float = 2.5
+
+
 class Parameters(Struct, frozen=True):
     stored: Stored = Stored()
     spam: SpamScoring = SpamScoring()
@@ -432,6 +451,7 @@ class Parameters(Struct, frozen=True):
     sharing: Sharing = Sharing()
     review: Review = Review()
     senders: Senders | None = Senders()
+    upstream: UpstreamWeights = UpstreamWeights()
     folders: FolderScoring = FolderScoring()
     filing: Filing = Filing()
     only_mistakes: OnlyMistakes | None = OnlyMistakes()

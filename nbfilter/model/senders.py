@@ -14,7 +14,9 @@ import numpy as np
 from nbfilter.entry import SPAM_ID, Entry, Summary
 from nbfilter.model.arithmetic import Whole, with_room
 from nbfilter.model.parameters import Prior, Senders
+from nbfilter.model.upstream import TrackRecord
 from nbfilter.origin import FAILED, PASSED, STORED, UNCHECKED, Origin, key
+from nbfilter.screening import CALLED_SPAM, Screening
 
 _ORIGIN = np.dtype([*((name, "<i8") for name in Origin._fields[:5]), ("dmarc", "i1")])
 # What a lesson said. A rescue is good mail that had been called spam.
@@ -22,7 +24,7 @@ _GONE, _GOOD, _RESCUED, _JUNKED, _SUSPECTED = range(5)
 _SEARCHED = ("sender", "name", "domain", "message")
 _BORROWED_NAME = "a known sender's name on a strange address"
 _FIRST_ROWS = 16
-_BYTES_A_ROW = STORED.size + 9
+_BYTES_A_ROW = STORED.size + 10
 _BYTES_A_CONTACT = 70
 
 
@@ -46,11 +48,17 @@ def _said(class_id: int, hint: bool, against: int) -> int:
     return _RESCUED if against == SPAM_ID else _GOOD
 
 
+def _is_false_alarm(lesson: Entry | Summary) -> bool:
+    """Whether a person has said that mail is good which the upstream filter called spam."""
+    is_accused = bool(lesson.screening) and Screening.unpacked(lesson.screening).verdict == CALLED_SPAM
+    return is_accused and lesson.class_id != SPAM_ID and not lesson.hint
+
+
 class SenderBook:
     """A column for each field of `Origin`, and a row for each lesson that has one, oldest first.
 
     `good` and `junked` count all the user's lessons, and `put_right` the good ones that were corrections.
-    `contacts` come from the mail that they sent.
+    `contacts` come from the mail that they sent. `upstream` is how right the filter before us has been.
     """
 
     def __init__(self, lessons: Sequence[Summary], contacts: Iterable[int]) -> None:
@@ -58,6 +66,7 @@ class SenderBook:
         said = [_said(each.class_id, each.hint, each.against) for each in lessons]
         self.good, self.junked = said.count(_GOOD) + said.count(_RESCUED), said.count(_JUNKED)
         self.put_right = sum(each.corrected and each.class_id != SPAM_ID for each in lessons)
+        self.upstream = TrackRecord((each.screening, each.class_id == SPAM_ID) for each in lessons)
         known = [at for at, each in enumerate(lessons) if each.origin]
         self._rows = len(known)
         spare = _FIRST_ROWS + self._rows // 4
@@ -67,6 +76,9 @@ class SenderBook:
         self._columns = {name: origins[name].copy() for name in Origin._fields[:6]}
         self._columns["id"] = np.array([lessons[at].id for at in known] + [0] * spare, dtype=np.int64)
         self._columns["said"] = np.array([said[at] for at in known] + [_GONE] * spare, dtype=np.int8)
+        self._columns["false alarm"] = np.array(
+            [_is_false_alarm(lessons[at]) for at in known] + [0] * spare, dtype=np.int8
+        )
 
     @property
     def nbytes(self) -> int:
@@ -77,6 +89,7 @@ class SenderBook:
         self.good += sign * (said in (_GOOD, _RESCUED))
         self.put_right += sign * (entry.corrected and entry.class_id != SPAM_ID)
         self.junked += sign * (said == _JUNKED)
+        self.upstream.add(entry.screening, entry.class_id == SPAM_ID, sign)
         if not entry.origin:
             return
         # A new lesson's is the last row, unless its message has been read again.
@@ -86,7 +99,7 @@ class SenderBook:
                 self._columns[name][at] = _GONE
             return
         is_new = at == self._rows or self._columns["id"][at] != entry.id
-        values = (*STORED.unpack(entry.origin), entry.id, said)
+        values = (*STORED.unpack(entry.origin), entry.id, said, _is_false_alarm(entry))
         for (name, column), value in zip(self._columns.items(), values, strict=True):
             self._columns[name] = roomy = with_room(column, self._rows + 1)
             if is_new and at < self._rows:
@@ -103,6 +116,16 @@ class SenderBook:
         """Whether the user has had good mail from this address or has written to it."""
         is_known = origin.sender in self.contacts or self._any_good("sender", origin.sender)
         return is_known and origin.dmarc != FAILED
+
+    def overrules_upstream(self, origin: Origin) -> bool:
+        """Whether this sender was rescued from the upstream filter, and has not been junked since."""
+        if not origin.sender:
+            return False
+        rows = self._rows_with("sender", origin.sender)
+        _, genuine = self._record(rows, origin)
+        since = genuine.rfind(_JUNKED) + 1
+        alarms = self._columns["false alarm"].take(rows[since:]).tolist()
+        return any(is_false and said != _GONE for is_false, said in zip(alarms, genuine[since:], strict=True))
 
     def history(self, origin: Origin, rule: Senders) -> History | None:
         """None if the user has had nothing to do with this sender, name, domain or thread."""

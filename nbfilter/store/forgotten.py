@@ -43,6 +43,7 @@ class _Reading(NamedTuple):
     origin: bytes
     other_side: bytes
     tagged_spam: int
+    screening: int
 
 
 def note(session: Session, entry: Entry, now: float) -> None:
@@ -65,6 +66,7 @@ def keep(session: Session, packer: Packer, entry: Entry, now: float) -> None:
         entry.origin,
         entry.other_side,
         entry.tagged_spam,
+        entry.screening,
     )
     labels = past_lessons.labels(session, entry.owner, entry.identity, entry.id)
     blobs = map(msgspec.msgpack.encode, (labels, reading))

@@ -35,12 +35,13 @@ ENTRIES = Table(
         "other_side": bytes,
         "first_training": int,
         "tagged_spam": int,
+        "screening": int,
     },
     ("id",),
     (
         ("owner", "identity"),
         ("removed", "owner", "corrected", "private", "class_id", "shared"),
-        ("owner", "removed", "class_id", "hint", "against", "shared", "origin"),
+        ("owner", "removed", "class_id", "hint", "against", "shared", "screening", "origin"),
         ("tokeniser", "owner", "removed"),
     ),
 )

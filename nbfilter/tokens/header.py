@@ -62,7 +62,7 @@ def _is_local(received: bytes) -> bool:
 
 
 def since_scoring(fields: list[Field], first: dict[bytes, bytes]) -> int:
-    """How many fields stand above our own. So whatever scores new mail must first strip a forged one."""
+    """How many fields stand above our own. It can be forged in mail that has yet to be scored."""
     ours = b"x-nbfilter-class"
     return fields.index((ours, first[ours])) if ours in first else 0
 

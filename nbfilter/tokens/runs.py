@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nbfilter.features import Group
 from nbfilter.origin import Origin
+from nbfilter.screening import UNSCREENED, Screening
 from nbfilter.tokens.words import words
 
 Run = tuple[Group, bytes, bytes]
@@ -15,7 +16,7 @@ class Tokens(NamedTuple):
 
     `opening` is the text that is also read letter by letter. `own_text` is the body, unless it may quote
     other mail. `parts` has each piece of the body with its place. `may_enclose` is false if no part can
-    be a message.
+    be a message. `screening` gives no features, and is for whoever knows the settings to fill in.
     """
 
     prose: list[Run]
@@ -26,6 +27,7 @@ class Tokens(NamedTuple):
     own_text: bytes = b""
     parts: Sequence[tuple[str, bytes]] = ()
     may_enclose: bool = False
+    screening: Screening = UNSCREENED
 
     def spelled_out(self) -> list[tuple[bytes, bytes]]:
         """Each token with its place, in the order in which they are hashed."""

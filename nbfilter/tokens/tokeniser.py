@@ -18,9 +18,10 @@ VERSION = 2
 CHANGED_IN: dict[Group, int] = {}
 
 
-def tokenise(raw: bytes, limits: ReadingLimits, authserv_id: bytes = b"") -> Tokens:
+def tokenise(raw: bytes, limits: ReadingLimits, authserv_id: bytes = b"", is_stored: bool = True) -> Tokens:
+    """Only in stored mail is a field of ours believed. In mail to be scored, a sender may have written it."""
     content = read_content(raw, limits)
-    added = since_scoring(content.fields, content.first)
+    added = since_scoring(content.fields, content.first) if is_stored else 0
     prose, terms, named = header_runs(as_first_scored(content.fields, added))
     origin, name_terms = origin_of(named, content.fields, added, authserv_id)
     body = read_body(content)

@@ -1,0 +1,1 @@
+"""nbfilter behind rspamd or SpamAssassin, beside each of them alone."""
