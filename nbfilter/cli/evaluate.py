@@ -24,7 +24,7 @@ from nbfilter.errors import InputError
 from nbfilter.evaluation import text
 from nbfilter.evaluation.index import Mail, is_index, read_site
 from nbfilter.evaluation.page import page
-from nbfilter.evaluation.report import check_length, report
+from nbfilter.evaluation.report import MOST_MISFILED, check_length, report
 from nbfilter.evaluation.site import MESSAGES_A_WEEK, play
 from nbfilter.evaluation.stream import Protocol, replay
 from nbfilter.feedback.listings import interleaved
@@ -42,7 +42,7 @@ _COUNT = click.IntRange(min=0)
 @click.option("--start", type=_COUNT, metavar="N", help="Each user's first N are in their mailbox already.")
 @click.option("--delay", type=_COUNT, default=0, metavar="N", help="Learn each message N messages later.")
 @click.option("--freeze", type=_COUNT, metavar="N", help="Learn the first N, and measure on the rest.")
-@click.option("--skip", type=_COUNT, default=0, metavar="N", help="Leave the first N out of the errors.")
+@click.option("--skip", type=_COUNT, default=0, metavar="N", help="Take the first N as the warm-up.")
 @click.option(
     "--model",
     "kinds",
@@ -51,6 +51,9 @@ _COUNT = click.IntRange(min=0)
     help="The kind of model. Repeat it to compare several.",
 )
 @click.option("--smoothing", type=float, metavar="NUMBER", help="In place of the config's model.smoothing.")
+@click.option(
+    "--misfiled", type=_COUNT, default=MOST_MISFILED, metavar="N", help="List up to N misfiled messages."
+)
 @click.option("--json", "as_json", is_flag=True, help="One JSON object.")
 @click.option("--html", type=click.Path(dir_okay=False, writable=True), help="Also write a page with plots.")
 @click.pass_obj
@@ -67,10 +70,11 @@ def command(
     skip: int,
     kinds: tuple[str, ...],
     smoothing: float | None,
+    misfiled: int,
     as_json: bool,
     html: str | None,
 ) -> None:
-    """Measure accuracy on labelled mail, without touching the live model.
+    """Show what you would get on labelled mail, without touching the live model.
 
     Starting from nothing, each message is classified and then learned. INDEX is a file with `class path` on
     each line. Mailboxes are taken together in date order, each folder by its role, as `train` takes them.
@@ -109,7 +113,7 @@ def command(
             answers = play(readings, configs, protocol)
         else:
             answers = replay((((m.source, m.label), reading) for m, reading in readings), configs, protocol)
-    found = report(paths, protocol, models, answers)
+    found = report(paths, protocol, models, answers, misfiled)
     if html is not None:
         Path(html).write_text(page(found), encoding="utf-8", errors="backslashreplace")
     if as_json:

@@ -26,7 +26,7 @@ class Plot(NamedTuple):
 
 
 def plots(report: Report) -> list[Plot]:
-    return [*([_roc(report)] if report.results[0].roc else []), _learning(report), _reliability(report)]
+    return [_learning(report), *([_roc(report)] if report.results[0].roc else []), _reliability(report)]
 
 
 def _roc(report: Report) -> Plot:
@@ -39,8 +39,8 @@ def _roc(report: Report) -> Plot:
 
     return Plot(
         "ROC curve",
-        "Logarithmic axes. Top left is best.",
-        Axis("Ham called spam", ["0%", *(f"{percent:g}%" for percent in reversed(percents))]),
+        "What other thresholds would give. Top left is best.",
+        Axis("Good mail junked", ["0%", *(f"{percent:g}%" for percent in reversed(percents))]),
         Axis("Spam caught", [*(f"{100 - percent:g}%" for percent in percents), "100%"]),
         [[(place(ham), 1 - place(1 - spam)) for ham, spam in result.roc] for result in report.results],
         dots=False,
@@ -48,7 +48,7 @@ def _roc(report: Report) -> Plot:
 
 
 def _learning(report: Report) -> Plot:
-    curves = [result.learning_curve for result in report.results]
+    curves = [result.misplaced_curve for result in report.results]
     across = round_ticks(report.messages)
     up = round_ticks(100 * max(wrong for curve in curves for _, wrong in curve))
     freeze = report.protocol.freeze
@@ -56,7 +56,7 @@ def _learning(report: Report) -> Plot:
         "Learning curve",
         "Mistakes in each stretch of the stream." + (" Dashed: the freeze." if freeze else ""),
         Axis("Messages seen", [f"{tick:,}" for tick in across]),
-        Axis("Likeliest class wrong", [f"{tick}%" for tick in up]),
+        Axis("Mail in the wrong place", [f"{tick}%" for tick in up]),
         [[(seen / across[-1], 100 * wrong / up[-1]) for seen, wrong in curve] for curve in curves],
         ((freeze / across[-1], 0), (freeze / across[-1], 1)) if freeze else (),
     )

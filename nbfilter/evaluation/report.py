@@ -1,7 +1,6 @@
 """From a model's answers to its figures. A protocol that leaves nothing to measure is an InputError."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
@@ -12,6 +11,7 @@ from nbfilter.config.model import Model
 from nbfilter.errors import InputError
 from nbfilter.evaluation import metrics
 from nbfilter.evaluation.metrics import Bin, Rate
+from nbfilter.evaluation.outcomes import Outcomes, by_user, outcomes, place
 from nbfilter.evaluation.stream import Answer, Protocol
 from nbfilter.message.fields import field_text, split_fields
 from nbfilter.message.tagging import header_end
@@ -19,10 +19,12 @@ from nbfilter.verdict import HAM, RESERVED, SPAM, UNSURE
 
 Point = tuple[float, float]
 
+# About ten days of one person's mail. A shorter stream gives half of itself, so that something is left.
+WARM_UP = 300
+MOST_MISFILED = 20
 # Mail looks misfiled when a model that knows its class from this many lessons is this sure of another.
 _FAMILIAR = 10
 _SURE = 0.95
-_MOST_MISFILED = 20
 _STRETCHES = 20
 _SHORTEST_STRETCH = 10
 _LONGEST_SUBJECT = 100
@@ -50,6 +52,10 @@ class Result(Struct, frozen=True):
     learning_curve: list[Point]
     roc: list[Point]
     users: dict[str, dict[str, Rate | None]]
+    outcomes: Outcomes
+    warm_up: Outcomes | None
+    misplaced_curve: list[Point]
+    misfiled_unlisted: int
 
 
 class Report(Struct, frozen=True):
@@ -61,11 +67,17 @@ class Report(Struct, frozen=True):
 
 
 def report(
-    inputs: Sequence[str], protocol: Protocol, models: Sequence[Model], answers: Sequence[Sequence[Answer]]
+    inputs: Sequence[str],
+    protocol: Protocol,
+    models: Sequence[Model],
+    answers: Sequence[Sequence[Answer]],
+    most_misfiled: int = MOST_MISFILED,
 ) -> Report:
     messages = len(answers[0])
     check_length(messages, protocol)
-    results = [_result(model, own, protocol) for model, own in zip(models, answers, strict=True)]
+    results = [
+        _result(model, own, protocol, most_misfiled) for model, own in zip(models, answers, strict=True)
+    ]
     return Report(list(inputs), protocol, messages, messages - (protocol.freeze or 0), results)
 
 
@@ -77,11 +89,13 @@ def check_length(messages: int, protocol: Protocol) -> None:
             raise InputError(f"{option} {count} leaves nothing to measure: the last message is {messages}")
 
 
-def _result(model: Model, answers: Sequence[Answer], protocol: Protocol) -> Result:
+def _result(model: Model, answers: Sequence[Answer], protocol: Protocol, most_misfiled: int) -> Result:
     start = protocol.freeze or 0
+    warm = max(start, protocol.skip) or min(WARM_UP, len(answers) // 2)
     measured, counted = answers[start:], answers[max(start, protocol.skip) :]
     is_spam, scores = [a.truth == SPAM for a in measured], [a.spam for a in measured]
     right, confidences = [a.likeliest == a.truth for a in measured], [a.confidence for a in measured]
+    doubted = _doubted(measured)
     return Result(
         model=model,
         roc_loss_percent=metrics.roc_loss(is_spam, scores),
@@ -89,20 +103,19 @@ def _result(model: Model, answers: Sequence[Answer], protocol: Protocol) -> Resu
         calibration_error=metrics.calibration_error(right, confidences),
         errors=_errors(counted),
         confusion=metrics.confusion([a.truth for a in measured], [a.likeliest for a in measured]),
-        misfiled=_misfiled(measured),
+        misfiled=[
+            Misfiled(a.source.name, _subject(a), a.truth, a.likeliest, a.confidence)
+            for a in doubted[:most_misfiled]
+        ],
         reliability=metrics.reliability(right, confidences),
-        learning_curve=_learning_curve(answers),
+        learning_curve=_curve(answers, lambda answer: answer.likeliest),
         roc=_corners(metrics.roc(is_spam, scores)),
-        users=_errors_by_user(counted),
+        users={user: _errors(own) for user, own in by_user(counted).items()},
+        outcomes=outcomes(answers, warm, len(answers)),
+        warm_up=outcomes(answers, start, warm) if warm > start else None,
+        misplaced_curve=_curve(answers, place),
+        misfiled_unlisted=len(doubted[most_misfiled:]),
     )
-
-
-def _errors_by_user(answers: Sequence[Answer]) -> dict[str, dict[str, Rate | None]]:
-    by_user = defaultdict(list)
-    for answer in answers:
-        if answer.user is not None:
-            by_user[answer.user].append(answer)
-    return {user: _errors(own) for user, own in sorted(by_user.items())}
 
 
 def _errors(answers: Sequence[Answer]) -> dict[str, Rate | None]:
@@ -119,15 +132,10 @@ def _errors(answers: Sequence[Answer]) -> dict[str, Rate | None]:
     }
 
 
-def _misfiled(answers: Sequence[Answer]) -> list[Misfiled]:
-    misfiled_answers = [
-        a for a in answers if a.likeliest != a.truth and a.confidence >= _SURE and a.taught >= _FAMILIAR
-    ]
-    misfiled_answers.sort(key=lambda a: -a.confidence)
-    return [
-        Misfiled(a.source.name, _subject(a), a.truth, a.likeliest, a.confidence)
-        for a in misfiled_answers[:_MOST_MISFILED]
-    ]
+def _doubted(answers: Sequence[Answer]) -> list[Answer]:
+    """The mail that looks misfiled, surest first."""
+    found = (a for a in answers if a.likeliest != a.truth and a.confidence >= _SURE and a.taught >= _FAMILIAR)
+    return sorted(found, key=lambda a: -a.confidence)
 
 
 def _subject(answer: Answer) -> str:
@@ -138,12 +146,12 @@ def _subject(answer: Answer) -> str:
     return ""
 
 
-def _learning_curve(answers: Sequence[Answer]) -> list[Point]:
-    """For each stretch of the stream, where it ends and the share of wrong likeliest classes in it."""
+def _curve(answers: Sequence[Answer], class_of: Callable[[Answer], str]) -> list[Point]:
+    """For each stretch of the stream, where it ends and the share of wrong classes in it."""
     stretches = max(1, min(_STRETCHES, len(answers) // _SHORTEST_STRETCH))
     edges = (len(answers) * step // stretches for step in range(stretches + 1))
     return [
-        (end, sum(a.likeliest != a.truth for a in answers[start:end]) / (end - start))
+        (end, sum(class_of(a) != a.truth for a in answers[start:end]) / (end - start))
         for start, end in pairwise(edges)
     ]
 

@@ -10,33 +10,36 @@ from nbfilter.evaluation.report import Report, Result
 
 def lines(report: Report) -> Iterator[str]:
     yield from wording.method(report)
-    yield "Ranges are 95% confidence intervals."
-    yield ""
-    rows = [["", *(result.model.kind for result in report.results)]]
-    for name, figures in (wording.quality(report) | wording.errors(report)).items():
-        rows.append([name, *(f"{value} ({detail})" if detail else value for value, detail in figures)])
-    yield from _table(rows)
+    for period in wording.periods(report):
+        yield from _figures(f"{period.title}, {period.span}", period.figures, report)
     for result in report.results:
         yield from _details(result, f" ({result.model.kind})" if len(report.results) > 1 else "")
+    yield from _figures(f"The probabilities, {wording.scored_span(report)}", wording.scores(report), report)
+
+
+def _figures(title: str, measures: dict[str, list[wording.Figure]], report: Report) -> Iterator[str]:
+    rows = [["", *(result.model.kind for result in report.results)]] if len(report.results) > 1 else []
+    for name, figures in measures.items():
+        rows.append([name, *(f"{value} ({detail})" if detail else value for value, detail in figures)])
+    yield from ("", title, *_table(rows))
 
 
 def _details(result: Result, whose: str) -> Iterator[str]:
-    if result.users:
-        yield ""
-        yield f"By user{whose}"
-        yield from _table(wording.user_rows(result))
-    yield ""
-    rows = [[f"Class{whose}", "Messages", "Right", "Taken for"]]
+    span = wording.span(result.outcomes)
+    if result.outcomes.users:
+        yield from ("", f"By user{whose}, {span}", *_table(wording.user_rows(result)))
+    rows = [["Belongs in", "Messages", "Went there", "Went instead to"]]
     for row in wording.class_rows(result):
-        rows.append([row.name, f"{row.messages:,}", f"{row.percent_right:.1f}%", row.taken_for])
-    yield from _table(rows, numbers=(1, 2))
+        rows.append([row.name, f"{row.messages:,}", f"{row.percent_right:.2f}%", row.went_to])
+    yield from ("", f"By folder{whose}, {span}", *_table(rows, numbers=(1, 2)))
     if result.misfiled:
-        yield ""
-        yield f"Mail that looks misfiled{whose}"
-        rows = [["Filed as", "Looks like", "Posterior", "Message", "Subject"]]
+        rows = [["Filed in", "Looks like", "Probability", "Message", "Subject"]]
         for mail in result.misfiled:
-            rows.append([mail.filed_as, mail.looks_like, f"{mail.posterior:.3f}", mail.source, mail.subject])
-        yield from _table(rows, numbers=(2,))
+            folders = map(wording.folder, (mail.filed_as, mail.looks_like))
+            rows.append([*folders, f"{mail.posterior:.3f}", mail.source, mail.subject])
+        yield from ("", f"Mail that looks misfiled{whose}", *_table(rows, numbers=(2,)))
+        if result.misfiled_unlisted:
+            yield f"  {wording.unlisted(result)}"
 
 
 def _table(rows: list[list[str]], numbers: Sequence[int] = ()) -> Iterator[str]:
@@ -46,4 +49,4 @@ def _table(rows: list[list[str]], numbers: Sequence[int] = ()) -> Iterator[str]:
             cell.rjust(width) if column in numbers else cell + " " * (width - cell_len(cell))
             for column, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
-        yield "  ".join(cells).rstrip()
+        yield "  ".join(("", *cells)).rstrip()

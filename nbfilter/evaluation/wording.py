@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nbfilter.evaluation.metrics import Rate
+from nbfilter.evaluation.outcomes import Outcomes
 from nbfilter.evaluation.report import Report, Result
+from nbfilter.verdict import HAM, SPAM
 
 _MOST_CONFUSED = 3
+_FOLDERS = {HAM: "INBOX", SPAM: "Junk"}
 
 
 class Figure(NamedTuple):
@@ -18,7 +21,15 @@ class ClassRow(NamedTuple):
     name: str
     messages: int
     percent_right: float
-    taken_for: str
+    went_to: str
+
+
+class Period(NamedTuple):
+    """Each measure that this part of the stream defines, with a figure for each model."""
+
+    title: str
+    span: str
+    figures: dict[str, list[Figure]]
 
 
 def method(report: Report) -> list[str]:
@@ -34,50 +45,71 @@ def method(report: Report) -> list[str]:
         ]
     if protocol.freeze is not None:
         lines.append(f"Frozen after {protocol.freeze:,}: the figures are for the other {report.measured:,}.")
-    if protocol.skip > (protocol.freeze or 0):
-        lines.append(f"The first {protocol.skip:,} are left out of the errors at the thresholds.")
+    if protocol.week is None and not protocol.mistakes_only:
+        lines.append("People teach less than that: --as-user plays one who only moves mistakes.")
     return lines
 
 
-def quality(report: Report) -> dict[str, list[Figure]]:
-    """Each measure that the stream defines, with a figure for each model."""
+def periods(report: Report) -> list[Period]:
+    """What a user would get, and then the same for any warm-up."""
+    settled = [result.outcomes for result in report.results]
+    early = [result.warm_up for result in report.results if result.warm_up]
+    if not early:
+        return [_period("What you would get", settled)]
+    return [_period("After the warm-up", settled), _period("During the warm-up", early)]
+
+
+def span(outcomes: Outcomes) -> str:
+    return f"messages {outcomes.first:,} to {outcomes.last:,}"
+
+
+def scores(report: Report) -> dict[str, list[Figure]]:
+    """The measures of the probabilities themselves, which count no mistakes."""
     results = report.results
     return _defined(
         {
             "(1 − ROC area)": [_number(result.roc_loss_percent, "%") for result in results],
-            "Accuracy": [_rate(result.accuracy) for result in results],
             "Calibration error": [_number(result.calibration_error) for result in results],
         }
     )
 
 
-def errors(report: Report) -> dict[str, list[Figure]]:
-    return _defined(
-        {
-            _title(name): [_rate(result.errors[name]) for result in report.results]
-            for name in report.results[0].errors
-        }
-    )
+def scored_span(report: Report) -> str:
+    return f"messages {report.messages - report.measured + 1:,} to {report.messages:,}"
 
 
 def user_rows(result: Result) -> list[list[str]]:
-    """A row of headings, then each user's errors."""
-    names = [name for name, rate in result.errors.items() if rate]
+    """A row of headings, then what each user would get."""
+    names = [name for name, rate in result.outcomes.rates.items() if rate]
     rows = [["User", *map(_title, names)]]
-    for user, own in result.users.items():
+    for user, own in result.outcomes.users.items():
         rates = (own[name] for name in names)
         rows.append([user, *(f"{r.percent:.2f}% ({r.count:,} of {r.total:,})" if r else "" for r in rates)])
     return rows
 
 
+def folder(name: str) -> str:
+    return _FOLDERS.get(name, name)
+
+
+def unlisted(result: Result) -> str:
+    total = len(result.misfiled) + result.misfiled_unlisted
+    return f"{result.misfiled_unlisted:,} more: --misfiled {total} lists them all."
+
+
 def class_rows(result: Result) -> Iterator[ClassRow]:
-    for name, answers in result.confusion.items():
+    for name, answers in result.outcomes.places.items():
         total = sum(answers.values())
         wrong = [(other, count) for other, count in answers.items() if other != name]
-        named = [f"{other} ({count:,})" for other, count in wrong[:_MOST_CONFUSED]]
+        named = [f"{folder(other)} ({count:,})" for other, count in wrong[:_MOST_CONFUSED]]
         if rest := sum(count for _, count in wrong[_MOST_CONFUSED:]):
             named.append(f"others ({rest:,})")
-        yield ClassRow(name, total, 100 * answers.get(name, 0) / total, ", ".join(named))
+        yield ClassRow(folder(name), total, 100 * answers.get(name, 0) / total, ", ".join(named))
+
+
+def _period(title: str, outcomes: list[Outcomes]) -> Period:
+    rows = {_title(name): [_rate(each.rates[name]) for each in outcomes] for name in outcomes[0].rates}
+    return Period(title, span(outcomes[0]), _defined(rows))
 
 
 def _title(name: str) -> str:
@@ -96,5 +128,5 @@ def _rate(rate: Rate | None) -> Figure | None:
     if rate is None:
         return None
     return Figure(
-        f"{rate.percent:.2f}%", f"{rate.count:,} of {rate.total:,}; {rate.low:.2f}–{rate.high:.2f}%"
+        f"{rate.percent:.2f}%", f"{rate.count:,} of {rate.total:,}; likely {rate.low:.2f}–{rate.high:.2f}%"
     )

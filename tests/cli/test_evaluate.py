@@ -34,8 +34,8 @@ def test_a_long_stream_is_measured_and_no_database_is_made(tmp_path):
     index, html = write_index(tmp_path, each=CHUNK // 2 + 5), tmp_path / "report.html"
     result = nbfilter("--db", tmp_path / "live.db", "evaluate", index, "--freeze", "100", "--html", html)
     assert (result.returncode, result.stderr) == (0, b"")
-    assert "100.00% (160 of 160;" in result.stdout.decode()
-    assert "160 of 160" in html.read_text()
+    assert "100.00% (80 of 80;" in result.stdout.decode()
+    assert "80 of 80" in html.read_text()
     assert not list(tmp_path.glob("live.db*"))
 
 
