@@ -64,6 +64,8 @@ def command(
     """
     since = None if undo is None else moment(undo, time.time(), "--undo")
     config = invocation.config()
+    if config.trial and not dry_run and since is None:
+        raise InputError("the config has trial = true, so no mail is filed; --dry-run shows what would be")
     with Filter(config.database, config) as mail_filter:
         user = None if user is None else mail_filter.user(user)
         watched = list(_watched(config, mail_filter))

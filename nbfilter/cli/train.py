@@ -74,8 +74,8 @@ def command(invocation: Invocation, names: tuple[str, ...], dry_run: bool, user:
         click.echo(totals(counts, LEARNING) if counts.total() else f"{fates[Fate.SENT]} sent")
     if failed:
         sys.exit(1)
-    # Sent mail alone is no lesson, but is of use. Mail that `sort` has filed is all as it should be.
-    if not (counts.total() or fates[Fate.SENT] or fates[Fate.FILED]):
+    # Sent mail alone is no lesson, but is of use. Mail that a filter has filed is all as it should be.
+    if not (counts.total() or fates[Fate.SENT] or fates[Fate.FILED] or fates[Fate.JUNKED]):
         raise InputError("found no messages to use")
 
 

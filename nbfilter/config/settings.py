@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from nbfilter.config.folders import Folders, Watch
-from nbfilter.config.listen import Headers, Limits, Listen, Relay
+from nbfilter.config.listen import Headers, Limits, Listen, MaildirTemplate, Relay
 from nbfilter.config.model import Model, ReadingLimits, Upstream
 from nbfilter.config.plugins import Plugins
 from nbfilter.config.section import Section
@@ -29,10 +29,11 @@ class Storage(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
-    """The whole file. `workers = 0` means one for each core."""
+    """The whole file. `workers = 0` means one for each core. In a `trial`, mail is only tagged."""
 
     database: Annotated[str, Meta(min_length=1)] = field(default_factory=default_database)
     workers: Annotated[int, Meta(ge=0, le=256)] = 0
+    trial: bool = False
     listen: tuple[Listen, ...] = ()
     watch: tuple[Watch, ...] = ()
     folders: Folders = field(default_factory=Folders)
@@ -44,6 +45,20 @@ class Config(Section, frozen=True):
     reading: ReadingLimits = field(default_factory=ReadingLimits)
     storage: Storage = field(default_factory=Storage)
     plugins: Plugins = field(default_factory=Plugins)
+
+    def __post_init__(self) -> None:
+        if self.trial and (acts := [what for what, is_set in self._acts().items() if is_set]):
+            raise ValueError(f"trial = true only tags mail, so it cannot go with {' or '.join(acts)}")
+
+    def _acts(self) -> dict[str, bool]:
+        """The settings by which mail is refused or filed. Other filters' rules often file by X-Spam-Flag."""
+        hops = (listen.destination() for listen in self.listen if listen.relays)
+        return {
+            "relay.reject_above": self.relay.reject_above is not None,
+            "headers.spam_flag": self.headers.spam_flag,
+            "move = true": any(watch.move for watch in self.watch),
+            "a maildir: next hop": any(isinstance(hop, MaildirTemplate) for hop in hops),
+        }
 
     def processes(self) -> int:
         """How many processes may score at once."""

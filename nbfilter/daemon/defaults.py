@@ -33,8 +33,9 @@ def _stands_alone(config: Config) -> bool:
     """An `http` listener brings no mail, so adding one takes nothing away.
 
     A service that was set up for the API alone has a database of its own, and may have no home to write in.
+    Standing alone files mail, which a trial must not.
     """
-    if config.watch or any(listen.protocol != "http" for listen in config.listen):
+    if config.trial or config.watch or any(listen.protocol != "http" for listen in config.listen):
         return False
     return not config.listen or config.database == default_database() or os.path.isdir(_mail_folder())
 

@@ -262,7 +262,9 @@ class Comparison:
         move = self._moves.get(new.identity)
         is_moved = old is not None or new.item in self._listings[new.folder].moved
         placed = rules.placed_by_sort(new, role, move, copies)
-        if not placed and (is_moved or staying) and rules.filed_by_script(new, role, tag, copies):
+        # In a trial nothing files by our header, so whoever moves mail there has sided with us.
+        may_be_script = (is_moved or staying) and not self._filter.config.trial
+        if not placed and may_be_script and rules.filed_by_script(new, role, tag, copies):
             placed = FILED
         if old is not None:
             self._drop(old)

@@ -47,6 +47,10 @@ class Tag(NamedTuple):
         """Whether it passed through us, and nothing shows that another filter would junk it."""
         return self.label is not None and not self.flagged
 
+    def is_another_filters_junk(self, role: Role) -> bool:
+        """Whether it came while we ran beside another filter, and lies where that filter sends it."""
+        return role == SPAM and self.flagged and self.label not in (None, SPAM)
+
     def sends_to(self, folder: str, role: Role) -> bool:
         if self.label == SPAM:
             return role == SPAM
@@ -61,7 +65,7 @@ def first_look(folder: str, role: Role, tag: Tag, marks: int) -> Teaching | None
     """Mail that was there before we looked."""
     if role is None or marks & Mark.DELETED or tag.sends_to(folder, role):
         return None
-    if folder == INBOX and not marks & Mark.SEEN:
+    if tag.is_another_filters_junk(role) or (folder == INBOX and not marks & Mark.SEEN):
         return None
     if marks & (Mark.NOT_JUNK if role == SPAM else Mark.JUNK):
         return None
@@ -192,8 +196,8 @@ def marked(copy: SeenCopy, role: Role, before: int) -> Teaching | None:
 
 
 def filters_marks(tag: Tag, watching: bool) -> int:
-    """The marks that a filter may have set on arrival. Before we watched, only our own is allowed for."""
-    another = watching and not tag.rules_out_other_filters
+    """The marks that a filter may have set on arrival. Mail from before our time keeps all of its own."""
+    another = (watching or tag.label is not None) and not tag.rules_out_other_filters
     return Mark.JUNK if tag.label == SPAM or another else Mark.NONE
 
 

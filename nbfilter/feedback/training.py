@@ -45,6 +45,7 @@ class Fate(StrEnum):
     CORRECTED = "kept as corrected"
     FORGOTTEN = "left forgotten"
     FILED = "filed by nbfilter"
+    JUNKED = "junked by another filter"
     UNREAD = "unread"
     DISPUTED = "marked otherwise"
     COPY = "counted in another folder"
@@ -113,6 +114,8 @@ class FolderSurvey:
         is_where_sent = tag.sends_to(name, self.role)
         if name == INBOX and marks is not None and not marks & Mark.SEEN:
             reason = Fate.UNREAD
+        elif tag.is_another_filters_junk(self.role):
+            reason = Fate.JUNKED
         else:
             reason = Fate.FILED if is_where_sent else Fate.DISPUTED
         self.copies.append(
