@@ -1,101 +1,121 @@
-"""The dashboard in a real browser. Screenshots are left in each test's temporary folder."""
+"""The dashboard in a real browser, behind the running daemon and its token.
 
-import asyncio
-import os
+Screenshots are left in each test's temporary folder.
+"""
+
+import socket
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from aiohttp import web
-from selectolax.lexbor import LexborHTMLParser
 
 from nbfilter.engine.filter import Filter
-from tests.support.dashboard import ANN, MARKUP, client_of, live_a_month
-from tests.support.letters import letter, text
-from tests.support.servers import require
+from tests.support.chromium import chromium
+from tests.support.daemon import Daemon
+from tests.support.dashboard import ANN, MARKUP, live_a_month
+from tests.support.letters import crlf_letter, letter, text
 
-FLAGS = "--headless --disable-gpu --disable-background-networking --disable-component-update --no-first-run"
-DARK = "--blink-settings=preferredColorScheme=0"
-# The pages refuse to be framed and run no script, so this one drives them in a frame of a phone's width,
-# from copies that keep the rest of their policy.
-DRIVER = """<!doctype html><body style="margin:0">
-<iframe width=360 height=2400 style="border:0"></iframe><script>
-const frame = document.querySelector("iframe"), seen = [];
-frame.onload = () => {
-  const page = frame.contentDocument, root = page.documentElement;
-  const wide = [root, ...page.querySelectorAll("section")].some(box => box.scrollWidth > box.clientWidth);
-  seen.push([page.title, wide ? "overflows" : "fits", getComputedStyle(page.body).backgroundColor].join());
-  document.title = seen.join(";");
-  if (seen.length == 1) page.querySelector("nav a").click();
-  if (seen.length == 2) {
-    const asked = new URLSearchParams(location.search), form = page.querySelector("form");
-    form.message.value = asked.get("message");
-    form.user.value = asked.get("user");
-    form.querySelector("button").click();
-  }
-};
-frame.src = "users";
-</script>"""
+TOKEN = "a-token-for-the-tests"
+HTTP = f'{{protocol = "http", address = "127.0.0.1:0", token = "{TOKEN}"}}'
+SMTP = '{address = "127.0.0.1:0", next_hop = "maildir:mail/{user}", create_maildirs = true}'
+PHONE, DESKTOP = 360, 1200
+PAGES = ("Overview", "Search", "Users", "Senders", "Compare", "Explain")
+
+
+def serving(folder, *listeners, more=""):
+    settings = f'database = "db"\nworkers = 1\nlisten = [{", ".join((*listeners, HTTP))}]\n{more}'
+    (folder / "config.toml").write_text(settings)
+    return Daemon("--config", folder / "config.toml")
+
+
+def log_in(tab, daemon, width=PHONE, scheme="light"):
+    """The browser then remembers the token, as it does when it is typed. Gives the dashboard's address."""
+    tab.screen(width, scheme=scheme)
+    tab.visit(f"http://me:{TOKEN}@127.0.0.1:{daemon.ports[-1]}/")
+    tab.visit(site := f"http://127.0.0.1:{daemon.ports[-1]}/")
+    return site
 
 
 @pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    with Filter(tmp_path_factory.mktemp("dashboard") / "db") as model:
+def tab(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("chromium")) as tab:
+        yield tab
+    assert not tab.complaints
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dashboard")
+    (folder / "mail").mkdir()
+    more = 'watch = [{maildir = "mail/{user}"}]\nlimits = {message_bytes = 200000}'
+    more += '\nupstream = {filter = "rspamd"}'
+    with Filter(folder / "db") as model:
         live_a_month(model)
-        yield model
-
-
-async def browse(url, folder, *flags):
-    """The page once it has loaded, and what the browser logged."""
-    browser = await asyncio.create_subprocess_exec(
-        require("chromium"),
-        *FLAGS.split(),
-        *(["--no-sandbox"] if os.getuid() == 0 else []),
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        "--no-proxy-server",
-        "--enable-logging=stderr",
-        "--virtual-time-budget=5000",
-        "--hide-scrollbars",
-        "--dump-dom",
-        f"--user-data-dir={folder / 'profile'}",
-        f"--screenshot={folder / 'page.png'}",
-        *flags,
-        str(url),
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-    )
-    try:
-        dom, log = await asyncio.wait_for(browser.communicate(), 60)
-    finally:
-        if browser.returncode is None:
-            browser.kill()
-    return LexborHTMLParser(dom), log.decode()
-
-
-async def test_the_overview_loads_within_its_own_policy(model, tmp_path):
-    async with client_of(model) as client:
-        page, log = await browse(client.make_url("/"), tmp_path, "--window-size=1200,1000")
-    assert len(page.css("svg")) == 2
-    assert "CONSOLE" not in log
+        with serving(folder, SMTP, more=more) as daemon:
+            daemon.folder, daemon.model = folder, model
+            yield daemon
 
 
 @pytest.mark.parametrize(
-    ("flags", "colour"), [((), "rgb(245, 246, 248)"), ((DARK,), "rgb(17, 21, 28)")], ids=["light", "dark"]
+    ("width", "scheme", "colour"),
+    [(PHONE, "dark", "rgb(17, 21, 28)"), (DESKTOP, "light", "rgb(245, 246, 248)")],
 )
-async def test_a_phone_visits_each_page_and_pastes_a_message(model, tmp_path, flags, colour):
-    async def driver(request):
-        return web.Response(text=DRIVER, content_type="text/html")
+def test_every_page_fits(tab, daemon, tmp_path, width, scheme, colour):
+    log_in(tab, daemon, width, scheme)
+    for number, name in enumerate(PAGES, 1):
+        tab.click(f"nav a:nth-child({number})")
+        if name == "Explain":
+            body = f"{text('spam', 99, 30)}\n\n{text('travel', 99, 9)} {MARKUP} {'x' * 200}"
+            tab.click("button", message=letter("spam", 99, body).decode(), user=ANN)
+        tab.screenshot(tmp_path / f"{name}.png")
+        assert tab.value("document.title") == f"{name} · nbfilter" and tab.fits()
+        assert tab.value("getComputedStyle(document.body).backgroundColor") == colour
 
-    async def allow_the_frame(request, response):
-        if policy := response.headers.get("Content-Security-Policy"):
-            response.headers["Content-Security-Policy"] = policy.replace(
-                "ancestors 'none'", "ancestors 'self'"
-            )
 
-    message = letter("spam", 99, f"{text('spam', 99, 30)} {text('ham', 99, 9)} {MARKUP} {'x' * 200}").decode()
-    client = client_of(model, web.get("/driver", driver))
-    client.app.on_response_prepare.append(allow_the_frame)
-    async with client:
-        url = client.make_url("/driver").with_query(message=message, user=ANN)
-        page, log = await browse(url, tmp_path, "--window-size=500,1800", *flags)
-    visited = [f"{name} · nbfilter,fits,{colour}" for name in ("Users", "Overview", "Explain")]
-    assert page.css_first("title").text().split(";") == visited
-    assert "CONSOLE" not in log
+def test_a_sender_that_is_blocked_in_the_browser_goes_to_junk(tab, daemon, tmp_path):
+    tab.visit(log_in(tab, daemon) + "senders")
+    tab.click("[value=block]", sender="@ham.example", user="kim@example.org")
+    tab.screenshot(tmp_path / "senders.png")
+    daemon.send(crlf_letter("ham", 800), "kim@example.org")
+    assert list(daemon.folder.glob("mail/kim@example.org/.Junk/new/*"))
+    tab.click("[value=remove]")
+    assert not daemon.model.senders()
+
+
+def test_another_site_cannot_submit_a_form(tab, daemon, tmp_path):
+    (tmp_path / "index.html").write_text(
+        f'<form method=post action="{log_in(tab, daemon)}senders">'
+        "<input name=sender value=@pills.example><button name=action value=allow></button></form>"
+    )
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as other:
+        threading.Thread(target=other.serve_forever, args=(0.02,), daemon=True).start()
+        tab.visit(f"http://127.0.0.1:{other.server_port}/")
+        tab.click("button")
+        other.shutdown()
+    assert tab.texts(".problem div") == ["A request from another site is refused"]
+    assert not daemon.model.senders()
+
+
+def test_errors_are_pages_that_lead_back(tab, daemon, tmp_path):
+    tab.visit(log_in(tab, daemon) + "no/such/page")
+    assert tab.texts("h2") == ["404 Not Found"]
+    tab.click("nav a:last-child")
+    tab.click("button", message="x" * 300_000)
+    tab.screenshot(tmp_path / "too-large.png")
+    assert tab.texts(".problem div") == ["The message is larger than 200000 bytes"]
+
+
+def test_a_failing_next_hop_and_a_missing_maildir_are_shown(tab, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hop = f"smtp://127.0.0.1:{closed.getsockname()[1]}"
+        relay = f'{{address = "127.0.0.1:0", next_hop = "{hop}"}}'
+        with serving(tmp_path, relay, more='watch = [{maildir = "gone"}]') as daemon:
+            log_in(tab, daemon)
+    tab.screenshot(tmp_path / "faults.png")
+    assert tab.texts(".problem h2") == ["Mail is not being delivered", "A Maildir cannot be read"]
+    assert hop in tab.texts(".problem")[0] and tab.fits()
+    assert "nbfilter train" in tab.texts(".next")[0]

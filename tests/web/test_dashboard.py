@@ -1,3 +1,5 @@
+import json
+import random
 import threading
 import time
 from datetime import date, timedelta
@@ -12,10 +14,11 @@ from nbfilter.engine.filter import Filter
 from nbfilter.errors import StoreError
 from nbfilter.explanation import Clue, Question
 from nbfilter.lessons import Lesson
-from nbfilter.store.history import Event, Health
+from nbfilter.store.history import Health, JunkShare
+from nbfilter.web.dashboard.alerts import of_junk
 from nbfilter.web.dashboard.charts import traffic_chart
 from nbfilter.web.dashboard.evidence import evidence, shown
-from tests.support.dashboard import ANN, MARKUP, client_of
+from tests.support.dashboard import ANN, MARKUP, client_of, record
 from tests.support.letters import TOPICS, letter, train
 
 
@@ -44,7 +47,13 @@ def texts(tree, selector):
 
 async def test_an_empty_database_has_every_page(client):
     assert "No mail has been scored" in (await page(client.get("/"))).text()
-    assert "0 of 0" in (await page(client.get("/users"))).text()
+    for path, advice in (
+        ("/users", "train"),
+        ("/search", "overview"),
+        ("/senders", "allow"),
+        ("/compare", "[upstream]"),
+    ):
+        assert advice in texts(await page(client.get(path)), ".empty")[0]
     assert (await page(client.get("/explain"))).css("textarea")
     assert texts(await page(client.post("/explain", data={"message": "hello"})), ".figure b")
 
@@ -52,7 +61,8 @@ async def test_an_empty_database_has_every_page(client):
 async def test_the_overview_compares_this_week_with_the_last(client, mail_filter):
     history, now = mail_filter.history(), time.time()
     for at, wrong in ((now - 8 * 86400, 5), (now, 1)):
-        history.record([Event(at, ANN, "spam", 0.99)] * 50, [Event(at, ANN, "ham", None, "spam")] * wrong)
+        record(mail_filter, *[(at, ANN, "spam")] * (50 - wrong))
+        record(mail_filter, *[(at, ANN, "spam")] * wrong, taught="ham")
     history.report(Health("old.example", now - 7200, 3, "disk full", now - 7300))
     tree = await page(client.get("/"))
     assert texts(tree, ".classes") == [
@@ -62,7 +72,7 @@ async def test_the_overview_compares_this_week_with_the_last(client, mail_filter
     assert texts(tree, ".list li") == [
         "silent old.example Mailboxes: 3 · heard 2 h ago Last error, 2 h ago: disk full"
     ]
-    assert texts(tree, "td").count("spam → ham") == 6
+    assert texts(tree.css("section")[-1], ".what .tag") == ["spam", "ham"] * 6
 
 
 async def test_evidence_is_marked_as_it_was_written(client, mail_filter):
@@ -145,14 +155,79 @@ async def test_a_long_list_of_senders_comes_in_pages(client, mail_filter):
     await page(client.get("/senders?page=0"), 400)
 
 
+async def test_a_search_keeps_its_place_while_mail_arrives(client, mail_filter):
+    now = time.time()
+    record(mail_filter, *((now - n, ANN, "spam", {"sender": f"{n}@shop.example"}) for n in range(30)))
+    record(mail_filter, (now, ANN, "ham"), (now, "bob@example.org", "spam", {"sender": "x@shop.example"}))
+    first = await page(client.get("/search?user=Ann@example.org&from=SHOP"))
+    record(mail_filter, (now + 1, ANN, "spam", {"sender": "new@shop.example"}))
+    second = await page(client.get("/search" + first.css_first("[rel=next]").attributes["href"]))
+    found = texts(first, ".who > bdi") + texts(second, ".who > bdi")
+    assert found == [f"{n}@shop.example" for n in range(30)] and not second.css("[rel=next]")
+    await page(client.get("/search?before=" + "9" * 30), 400)
+    for path in ("/search", "/compare", "/users", "/senders"):
+        assert (await page(client.get(path, params=dict.fromkeys(("user", "from", "find"), "\0%")))).css(
+            "form"
+        )
+
+
+async def test_the_comparison_says_whom_users_sided_with(client, mail_filter):
+    now, said_spam, said_ham = time.time(), {"upstream": "spam"}, {"upstream": "ham"}
+    record(mail_filter, *[(now, ANN, "ham", said_spam)] * 3, (now, ANN, "spam", said_ham), taught="spam")
+    record(mail_filter, *[(now, ANN, "ham", said_ham)] * 5, (now, ANN, "spam", said_ham), (now, ANN, "ham"))
+    tree = await page(client.get("/compare"))
+    assert texts(tree, ".tiles b") == ["10", "5", "1", "3"]
+    assert texts(tree, "td.number")[:6] == ["2", "1", "0", "3", "3", "0"]
+    assert len(tree.css(".verdict")) == 5
+
+
+async def test_a_user_who_only_gets_mail_is_listed_and_a_jump_in_junk_is_shown(client, mail_filter):
+    now = time.time()
+    record(mail_filter, *[(now - 5 * 86400, ANN, "ham")] * 90, *[(now - 5 * 86400, ANN, "spam")] * 10)
+    assert not (await page(client.get("/"))).css(".problem")
+    record(mail_filter, *[(now, ANN, "spam")] * 15, *[(now, ANN, "ham")] * 5)
+    tree = await page(client.get("/"))
+    assert texts(tree, ".problem div") == [
+        f"15 of 20 messages for {ANN} since yesterday were called spam (75%), against 10% before."
+    ]
+    assert texts(tree, ".tiles b")[-1] == "1"
+    assert set(
+        texts(await page(client.get("/" + tree.css_first(".problem a").attributes["href"])), ".tag")
+    ) == {"spam"}
+    assert texts(await page(client.get("/users")), "li") == [
+        f"{ANN} 120 in 30 days, 21% spam has taught nothing"
+    ]
+
+
+def test_neither_chance_nor_a_day_off_is_a_jump_in_junk():
+    pick, noon = random.Random(1), 43200
+
+    def steady():
+        daily, share = pick.choice((2, 6, 20, 60)), pick.choice((0.02, 0.1, 0.3, 0.6))
+        late = round(1.5 * daily)
+        spam = sum(pick.random() < share for _ in range(late))
+        return JunkShare(late, spam, 28 * daily, round(28 * daily * share))
+
+    assert sum(any(of_junk({ANN: steady()}, 30, noon)) for _ in range(10_000)) < 10
+    assert not any(of_junk({ANN: JunkShare(31, 30, 2800, 560)}, 30, noon))
+    alerts = list(of_junk({f"u{n}": JunkShare(150, 140, 2800, 560) for n in range(100)}, 30, noon))
+    assert len(alerts) == 6 and alerts[-1].text == "Not named above: 95."
+
+
 async def test_names_and_mail_stay_text(client, mail_filter):
     mail_filter.learn(letter("ham"), MARKUP, MARKUP)
-    event, history = Event(time.time(), MARKUP, MARKUP, 0.5, MARKUP), mail_filter.history()
-    history.record([event], [event])
-    history.report(Health(MARKUP, time.time(), 1, MARKUP, time.time()))
+    grounds = dict.fromkeys(("sender", "message_id", "subject"), MARKUP) | {"upstream": "spam"}
+    grounds["clues"] = json.dumps([[MARKUP, MARKUP, 1]])
+    record(mail_filter, (time.time(), MARKUP, MARKUP, grounds), taught=MARKUP + "!")
+    mail_filter.block_senders("@pills.example", MARKUP + "x")
+    mail_filter.history().report(Health(MARKUP, time.time(), 1, MARKUP, time.time()))
     form = {"message": f"Subject: {MARKUP}\n\n{MARKUP}", "user": MARKUP}
     finding = client.get("/users", params={"find": MARKUP})
-    for asked in (client.get("/"), finding, client.post("/explain", data=form)):
+    for asked in (
+        *map(client.get, ("/", "/search", "/compare", "/senders")),
+        finding,
+        client.post("/explain", data=form),
+    ):
         tree = await page(asked)
         assert MARKUP in tree.text()
         assert not tree.css("script, img")

@@ -49,7 +49,7 @@ def traffic_chart(traffic: Mapping[date, Mapping[str, int]]) -> Chart:
 
 
 def corrections_chart(corrections: Mapping[date, int], traffic: Mapping[date, Mapping[str, int]]) -> Chart:
-    """Counts, since mail is often corrected days after it came and one day's rate would mislead."""
+    """Counts, since a quiet day's rate would mislead."""
     return _chart(
         {
             day: [(made, _CORRECTED, f"{made:,} corrected, {sum(traffic.get(day, {}).values()):,} scored")]

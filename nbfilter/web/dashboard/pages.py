@@ -11,10 +11,9 @@ from aiohttp import web
 
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import InputError, StoreError
-from nbfilter.web.dashboard import figures, senders
+from nbfilter.web.dashboard import figures, senders, verdicts
 from nbfilter.web.dashboard.alerts import Alert
 from nbfilter.web.dashboard.evidence import MOST_CHARACTERS, evidence, shown
-from nbfilter.web.dashboard.paging import paging
 from nbfilter.web.dashboard.responses import error_page, page
 
 Values = dict[str, object]
@@ -34,17 +33,23 @@ def routes(
         return await render("overview.html", lambda model: figures.overview(model, found))
 
     async def users(request: web.Request) -> web.Response:
-        return await render("users.html", lambda model: figures.users(model, request.query.get("find", "")))
+        return await render("users.html", lambda model: figures.users(model, request.query))
+
+    async def search(request: web.Request) -> web.Response:
+        return await render("search.html", lambda model: verdicts.search(model, request.query))
+
+    async def compare(request: web.Request) -> web.Response:
+        return await render("compare.html", lambda model: verdicts.comparison(model, request.query))
 
     async def lists(
         request: web.Request, refused: senders.Change | None = None, why: str = ""
     ) -> web.Response:
         """A form may be filled in by the link that led here, or as it was when it was refused."""
-        query, at = request.query, paging(request.query, "find")
+        query = request.query
         typed = refused or senders.Change("", query.get("sender", ""), query.get("user", ""))
         form = {"typed": typed, "problem": why, "done": query.get("done")}
         return await render(
-            "senders.html", lambda model: senders.listed(model, at) | form, 400 if why else 200
+            "senders.html", lambda model: senders.listed(model, query) | form, 400 if why else 200
         )
 
     async def change_list(request: web.Request) -> web.Response:
@@ -70,6 +75,8 @@ def routes(
         for method, path, handler in (
             ("GET", "/", overview),
             ("GET", "/users", users),
+            ("GET", "/search", search),
+            ("GET", "/compare", compare),
             ("GET", "/senders", lists),
             ("POST", "/senders", change_list),
             ("GET", "/explain", paste_box),

@@ -1,10 +1,11 @@
 """The page of allow and block lists, and what its forms do. It raises InputError and StoreError."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import InputError
-from nbfilter.web.dashboard.paging import PAGE_ROWS, Paging
+from nbfilter.web.dashboard.paging import paged
 
 
 class Change(NamedTuple):
@@ -15,17 +16,12 @@ class Change(NamedTuple):
     user: str = ""
 
 
-def listed(mail_filter: Filter, at: Paging) -> dict[str, object]:
+def listed(mail_filter: Filter, query: Mapping[str, str]) -> dict[str, object]:
     """The newest come first, so that a change shows at the top."""
-    find = at.query["find"].lower()
+    find = query.get("find", "").strip().lower()
     found = [each for each in mail_filter.senders() if find in each.sender or find in (each.user or "")]
-    found.sort(key=lambda each: -each.added_at)
-    return {
-        "entries": found[at.offset :][:PAGE_ROWS],
-        "found": len(found),
-        "paging": at,
-        "has_more": len(found) > at.offset + PAGE_ROWS,
-    }
+    entries, values = paged(sorted(found, key=lambda each: -each.added_at), query)
+    return values | {"entries": entries}
 
 
 def apply(mail_filter: Filter, change: Change) -> None:
