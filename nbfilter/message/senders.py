@@ -21,9 +21,12 @@ _LONGEST_ADDRESS = 254
 # RFC 5322 allows one From. A few more are read, so that adding one does not evade a block.
 _MOST_FIELDS = 8
 # Some readers end a line at a bare CR, and would show a From that stands behind one.
-_FROM = re.compile(rb"[\r\n]from[ \t]*+:([^\r\n]*+(?:\r?\n[ \t][^\r\n]*+)*)")
+# The word comes first because a pattern that starts with a literal is searched for far more quickly.
+_FROM = re.compile(rb"from(?<=[\r\n]from)[ \t]*+:([^\r\n]*+(?:\r?\n[ \t][^\r\n]*+)*)")
 _QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*"?', re.DOTALL)
 _WORD = re.compile(rb"[^\s<>,]++")
+# RFC 5322 section 3.2.3, with the UTF-8 of RFC 6532.
+_PLAIN_ADDRESS = re.compile(rb"[\w.!#$%&'*+/=?^`{|}~\x80-\xff-]++@[\w.\x80-\xff-]++")
 _DOMAIN = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 _BRACKETED = re.compile(r'(?:"[^"]*"|[^<>@"])*<([^<>]*)>')
 
@@ -91,7 +94,11 @@ def spelled(typed: str) -> str:
         local, domain = "", domain.removeprefix("*.").removeprefix(".")
     entry = _normal(f"{local}@{domain}") if text.isprintable() and (at or "." in domain) else ""
     # An address that From could not be read as would never match.
-    if not entry or (local and [each.address for each in _authors(entry.encode())] != [entry]):
+    if (
+        not entry
+        or "*" in entry
+        or (local and [each.address for each in _authors(entry.encode())] != [entry])
+    ):
         raise InputError(f"{typed[:300]!r} is not one address, such as kim@example.org, or one @domain")
     return entry
 
@@ -100,11 +107,15 @@ def spelled(typed: str) -> str:
 def _authors(value: bytes) -> tuple[Author, ...]:
     outside_names = _WORD.findall(_QUOTED.sub(b'"', without_comments(value)))
     written = {word for word in outside_names if b"@" in word}
-    found = []
-    for _, raw in mailboxes(value):
+    addresses, found = {each.address for each in mailboxes(value)}, []
+    # `mailboxes` starts an address after a rare character such as "#", which would make it someone else's.
+    whole = [word for word in written if _PLAIN_ADDRESS.fullmatch(word)]
+    if len(written) == len(whole) == 1 and all(map(whole[0].endswith, addresses)):
+        addresses = set(whole)
+    for raw in sorted(addresses):
         text = raw.decode("utf-8", "replace")
         if address := _normal(text):
-            alone = written == {raw} and _is_plainly(_domain_of(text), _domain_of(address))
+            alone = written == addresses == {raw} and _is_plainly(_domain_of(text), _domain_of(address))
             found.append(Author(address, _entries(address), alone))
     return tuple(dict.fromkeys(found))
 
@@ -134,6 +145,7 @@ def _is_plainly(written: str, domain: str) -> bool:
     """A verifier finds no policy for a name that only maps to the domain, as one in wide letters does."""
     labels = written.lower().split(".")
     encoded = (each if each.isascii() else "xn--" + each.encode("punycode").decode() for each in labels)
+    # The Kelvin sign's lower case is a plain "k".
     return ".".join(encoded) == domain and (written.isascii() or not written.lower().isascii())
 
 

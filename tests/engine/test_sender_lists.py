@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbfilter import Filter
-from nbfilter.config.listen import Headers
+from nbfilter.config.listen import Headers, Relay
 from nbfilter.config.loading import load
 from nbfilter.config.settings import Config
+from nbfilter.endpoints.policy import Policy
 from nbfilter.errors import InputError
 from nbfilter.lessons import Folder, Lesson
 from nbfilter.message.senders import Sender, spelled
@@ -161,6 +162,12 @@ def test_a_block_holds_for_a_forgery_and_for_any_of_several_authors(model):
     assert decided(model.classify(mail('From: "kim@shop.example" <x@other.example>'), ANN)) is None
 
 
+def test_a_rare_character_is_part_of_the_address(model):
+    model.allow_senders(["kim@shop.example", "news#3/a@shop.example"])
+    assert decided(model.classify(mail("From: News <news#3/a@shop.example>")))
+    assert decided(model.classify(mail("From: x#kim@shop.example"))) is None
+
+
 def test_both_spellings_of_a_domain_match(model):
     model.allow_senders("bücher.example")
     for domain in ("BÜCHER.example", "xn--bcher-kva.example"):
@@ -187,7 +194,7 @@ def test_with_no_user_or_setting_the_recipient_gives_our_domain(tmp_path):
 def test_an_allowed_shops_receipts_are_filed_and_the_figures_agree(model):
     labels = {"spam": "spam", "ham": "ham", "receipts": Folder("Receipts")}
     model.teach(Lesson(letter(topic, n), label, ANN) for n in range(25) for topic, label in labels.items())
-    receipt = mail(KIM, "receipts")
+    receipt, policy = mail(KIM, "receipts"), Policy(Relay(reject_above=0.999), str)
     model.learn(receipt, "spam", ANN)
     assert model.classify(receipt, ANN).label == "spam"
     for change, raw, label, score in [
@@ -201,6 +208,7 @@ def test_an_allowed_shops_receipts_are_filed_and_the_figures_agree(model):
         assert sum(verdict.posteriors.values()) == pytest.approx(1)
         shown = dict(fields(verdict, Headers()))
         assert (shown["X-NBFilter-Spam-Score"], shown["X-NBFilter-List"]) == (score, decided(verdict))
+        assert policy.is_refusable(verdict) == (label == "spam")
         assert shown.get("X-NBFilter-Folder") == ("Receipts" if label == "receipts" else None)
         others = [model.classify(model.read(raw), ANN), *model.classify_many([raw], ANN)]
         assert [*others, model.explain(raw, ANN).verdict] == [verdict] * 3
