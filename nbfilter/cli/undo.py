@@ -39,7 +39,7 @@ def command(
     with Filter(config.database, config) as mail_filter:
         plan = mail_filter.plan_undo(user, start, first_training)
         # A question that cannot be seen or answered would hang a script.
-        asks = not (yes or dry_run) and os.isatty(0) and os.isatty(1) and bool(plan.receipts)
+        asks = not (yes or dry_run) and all(map(os.isatty, (0, 1, 2))) and bool(plan.receipts)
         if asks or dry_run:
             whose = "with no user" if user is None else f"by {mail_filter.user(user)}"
             click.echo(

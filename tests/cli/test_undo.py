@@ -1,16 +1,22 @@
+import os
+import pty
+import subprocess
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nbfilter import Filter
+from nbfilter.cli.root import root
 from nbfilter.cli.undo import moment
 from nbfilter.errors import InputError
-from tests.support.daemon import complaint, nbfilter
+from tests.support.daemon import EXECUTABLE, PATIENCE, complaint, nbfilter
 from tests.support.letters import letter
+from tests.support.maildirs import Maildir
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC).timestamp()
 HOUR = 3600
@@ -85,3 +91,41 @@ def test_a_refusal_changes_nothing(database, user, since, cause):
     assert cause in complaint(nbfilter("--db", database, "undo", "--user", user, "--since", since))
     with Filter(database) as mail_filter:
         assert mail_filter.status().classes == {"spam": 40, "ham": 40}
+
+
+@pytest.mark.parametrize(("answer", "status", "label"), [(b"\n", 1, "spam"), (b"y\n", 0, None)])
+def test_a_terminal_is_shown_the_changes_and_asked(tmp_path, answer, status, label):
+    with Filter(tmp_path / "model.db") as mail_filter:
+        mail_filter.learn(letter("spam"), "spam", "ann")
+        ours, theirs = pty.openpty()
+        os.write(ours, answer)
+        command = [EXECUTABLE, "--db", tmp_path / "model.db", "undo", "--user", "ann", "--since", "1h"]
+        done = subprocess.run(command, stdin=theirs, stdout=theirs, stderr=theirs, timeout=PATIENCE)
+        shown = os.read(ours, 4096)
+        os.close(ours)
+        os.close(theirs)
+        assert b"1 taught as spam will be forgotten\r\nGo ahead?" in shown
+        assert (done.returncode, mail_filter.label_of(letter("spam"), "ann")) == (status, label)
+
+
+@pytest.mark.parametrize("teach", ["train", "sort"])
+def test_a_first_training_is_left_alone_unless_told(tmp_path, teach):
+    def run(*arguments):
+        command = ["--db", tmp_path / "model.db", *arguments, "--user", "ann"]
+        result = CliRunner().invoke(root, list(map(str, command)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result
+
+    box = Maildir(tmp_path / "mail")
+    files = [box.put("INBOX", letter("ham", number), "S") for number in range(3)]
+    box.folder("Junk")
+    run(teach, box.root)
+    box.move(files[0], "Junk")
+    box.put("Archive", letter("ham", 9), "S")
+    run(teach, box.root)
+    assert "1 taught as spam will be ham again" in run("undo", "--since", "1h", "--dry-run").stdout
+    undone = run("undo", "--since", "1h")
+    assert undone.stdout == "1 forgotten, 1 restored\n"
+    assert "First training left alone: 2." in undone.stderr
+    assert run("undo", "--since", "1h").stdout == "0 forgotten, 0 restored\n"
+    assert run("undo", "--since", "1h", "--first-training").stdout == "3 forgotten, 0 restored\n"
