@@ -14,9 +14,8 @@ import numpy as np
 from nbfilter.entry import SPAM_ID, Entry, Summary
 from nbfilter.model.arithmetic import Whole, with_room
 from nbfilter.model.parameters import Prior, Senders
-from nbfilter.model.upstream import TrackRecord
+from nbfilter.model.upstream import TrackRecord, is_false_alarm
 from nbfilter.origin import FAILED, PASSED, STORED, UNCHECKED, Origin, key
-from nbfilter.screening import CALLED_SPAM, Screening
 
 _ORIGIN = np.dtype([*((name, "<i8") for name in Origin._fields[:5]), ("dmarc", "i1")])
 # What a lesson said. A rescue is good mail that had been called spam.
@@ -48,12 +47,6 @@ def _said(class_id: int, hint: bool, against: int) -> int:
     return _RESCUED if against == SPAM_ID else _GOOD
 
 
-def _is_false_alarm(lesson: Entry | Summary) -> bool:
-    """Whether a person has said that mail is good which the upstream filter called spam."""
-    is_accused = bool(lesson.screening) and Screening.unpacked(lesson.screening).verdict == CALLED_SPAM
-    return is_accused and lesson.class_id != SPAM_ID and not lesson.hint
-
-
 class SenderBook:
     """A column for each field of `Origin`, and a row for each lesson that has one, oldest first.
 
@@ -66,7 +59,7 @@ class SenderBook:
         said = [_said(each.class_id, each.hint, each.against) for each in lessons]
         self.good, self.junked = said.count(_GOOD) + said.count(_RESCUED), said.count(_JUNKED)
         self.put_right = sum(each.corrected and each.class_id != SPAM_ID for each in lessons)
-        self.upstream = TrackRecord((each.screening, each.class_id == SPAM_ID) for each in lessons)
+        self.upstream = TrackRecord(lessons)
         known = [at for at, each in enumerate(lessons) if each.origin]
         self._rows = len(known)
         spare = _FIRST_ROWS + self._rows // 4
@@ -77,7 +70,7 @@ class SenderBook:
         self._columns["id"] = np.array([lessons[at].id for at in known] + [0] * spare, dtype=np.int64)
         self._columns["said"] = np.array([said[at] for at in known] + [_GONE] * spare, dtype=np.int8)
         self._columns["false alarm"] = np.array(
-            [_is_false_alarm(lessons[at]) for at in known] + [0] * spare, dtype=np.int8
+            [is_false_alarm(lessons[at]) for at in known] + [0] * spare, dtype=np.int8
         )
 
     @property
@@ -89,7 +82,7 @@ class SenderBook:
         self.good += sign * (said in (_GOOD, _RESCUED))
         self.put_right += sign * (entry.corrected and entry.class_id != SPAM_ID)
         self.junked += sign * (said == _JUNKED)
-        self.upstream.add(entry.screening, entry.class_id == SPAM_ID, sign)
+        self.upstream.add(entry, sign)
         if not entry.origin:
             return
         # A new lesson's is the last row, unless its message has been read again.
@@ -99,7 +92,7 @@ class SenderBook:
                 self._columns[name][at] = _GONE
             return
         is_new = at == self._rows or self._columns["id"][at] != entry.id
-        values = (*STORED.unpack(entry.origin), entry.id, said, _is_false_alarm(entry))
+        values = (*STORED.unpack(entry.origin), entry.id, said, is_false_alarm(entry))
         for (name, column), value in zip(self._columns.items(), values, strict=True):
             self._columns[name] = roomy = with_room(column, self._rows + 1)
             if is_new and at < self._rows:

@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 
+from nbfilter.entry import SPAM_ID, Entry, Summary
 from nbfilter.model.parameters import UpstreamWeights
 from nbfilter.screening import CALLED_SPAM, DMARC_FAILED, NOTHING_FAILED, PASSED_BY, Screening
 
@@ -19,19 +20,31 @@ _FAILED_DMARC = "it failed DMARC"
 _FAILED_OTHER = "it failed SPF or DKIM"
 
 
+def is_false_alarm(lesson: Entry | Summary) -> bool:
+    """Whether a person has said that mail is good which the filter called spam.
+
+    Reading it is not enough, or a rescued newsletter would count against the filter at every issue.
+    """
+    is_accused = bool(lesson.screening) and Screening.unpacked(lesson.screening).verdict == CALLED_SPAM
+    return is_accused and lesson.class_id != SPAM_ID and not lesson.hint
+
+
 class TrackRecord:
     """For good mail and for spam, how many lessons had each verdict, each score and each failure."""
 
-    def __init__(self, lessons: Iterable[tuple[int, bool]]) -> None:
+    def __init__(self, lessons: Iterable[Summary]) -> None:
+        self.false_alarms = 0
         self.verdicts = ([0] * 4, [0] * 4)
         self.failures = ([0] * 4, [0] * 4)
         self.points: tuple[Counter[int], Counter[int]] = (Counter(), Counter())
-        for (packed, is_spam), count in Counter(lessons).items():
-            self.add(packed, is_spam, count)
+        for lesson in lessons:
+            self.add(lesson, 1)
 
-    def add(self, packed: int, is_spam: bool, count: int) -> None:
-        if packed:
-            verdict, failure, points, _ = Screening.unpacked(packed)
+    def add(self, lesson: Entry | Summary, count: int) -> None:
+        if lesson.screening:
+            verdict, failure, points, *_ = Screening.unpacked(lesson.screening)
+            is_spam = lesson.class_id == SPAM_ID
+            self.false_alarms += count * is_false_alarm(lesson)
             self.verdicts[is_spam][verdict] += count
             self.failures[is_spam][failure] += count
             if verdict == PASSED_BY:
@@ -39,7 +52,7 @@ class TrackRecord:
 
 
 def false_alarms(records: list[TrackRecord]) -> int:
-    return sum(record.verdicts[False][CALLED_SPAM] for record in records)
+    return sum(record.false_alarms for record in records)
 
 
 def shifts(records: list[TrackRecord], found: Screening, rule: UpstreamWeights) -> list[tuple[str, float]]:

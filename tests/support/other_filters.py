@@ -42,14 +42,15 @@ logging {{ type = "file"; filename = "{folder}/log"; level = "notice"; }}
 lua = "{folder}/rules.lua";
 actions {{ reject = 100; rewrite_subject = 5; subject = "{subject}"; }}
 modules {{ path = "/usr/share/rspamd/plugins/milter_headers.lua"; }}
-milter_headers {{
-    extended_spam_headers = true; skip_local = false; skip_authenticated = false;
-    use = ["x-spamd-bar", "x-spam-level", "x-spam-status", "authentication-results"];
-}}
+milter_headers {{ {headers} }}
 worker "rspamd_proxy" {{
     bind_socket = "127.0.0.1:{milter}"; count = 1; milter = true;
     upstream "local" {{ default = true; self_scan = true; }}
 }}
+"""
+_EVERY_FIELD = """
+extended_spam_headers = true; skip_local = false; skip_authenticated = false;
+use = ["x-spamd-bar", "x-spam-level", "x-spam-status", "authentication-results"];
 """
 _RSPAMD_RULE = "rspamd_config.ANY_MESSAGE = {callback = function() return true end, score = 7.5}\n"
 
@@ -65,13 +66,13 @@ def spamassassin(folder, messages, settings):
 
 
 @contextmanager
-def rspamd(folder, subject):
+def rspamd(folder, subject, headers=_EVERY_FIELD):
     """Gives a function that passes a message through rspamd's milter, and makes the changes it asks for."""
     program = require("rspamd")
     milter, no_dns = free_ports(2)
     (folder / "suffixes").write_text("com\n")  # The whole list takes ten seconds to compile.
     (folder / "rules.lua").write_text(_RSPAMD_RULE)
-    settings = _RSPAMD.format(folder=folder, subject=subject, milter=milter, no_dns=no_dns)
+    settings = _RSPAMD.format(folder=folder, subject=subject, milter=milter, no_dns=no_dns, headers=headers)
     (folder / "rspamd.conf").write_text(settings)
     places = [f"--var={name}={folder}" for name in ("DBDIR", "RUNDIR", "LOGDIR", "LOCAL_CONFDIR")]
     command = [program, "--no-fork", "--insecure", "-c", folder / "rspamd.conf", *places]
@@ -93,7 +94,11 @@ def _connect(port):
 def _through_milter(port, raw):
     head, _, body = raw.partition(b"\n\n")
     fields = re.findall(rb"(?m)^([!-9;-~]+): ?(.*(?:\n[ \t].*)*)", head)
-    packets = [b"O" + struct.pack(">III", 6, 0x1FF, 0x1FFFFF), b"Cclient\x004\x00\x19192.0.2.1\0"]
+    packets = [
+        b"O" + struct.pack(">III", 6, 0x1FF, 0x1FFFFF),
+        b"DCj\0mx.example.org\0",
+        b"Cclient\x004\x00\x19192.0.2.1\0",
+    ]
     packets += [
         b"M<a@example.net>\0",
         b"R<b@example.org>\0",
