@@ -27,7 +27,32 @@ class Question(NamedTuple):
 
 
 class Explanation(NamedTuple):
-    """Spam against the rest; then, with folders, the likeliest other class against the next."""
+    """Spam against the rest; then, with folders, the likeliest other class against the next.
+
+    `verdict` is final, so a list or a plugin may have overruled the questions. `user` is empty for no user.
+    `own_model` says that their own lessons had a part in it, and `is_known` that they have taught or had
+    mail. `taught` is the class that they have given this very message.
+    """
 
     verdict: Verdict
     questions: list[Question]
+    user: str = ""
+    own_model: bool = False
+    is_known: bool = True
+    taught: str | None = None
+
+    @property
+    def notes(self) -> list[str]:
+        """Whose model it was, and whatever else keeps this from being the verdict that was delivered."""
+        if self.own_model:
+            notes = [f"By today's model of {self.user}."]
+        elif not self.user:
+            notes = ["By today's shared model, since no user was named."]
+        elif self.is_known:
+            notes = [f"By today's shared model, since {self.user} has taught nothing."]
+        else:
+            notes = [f"By today's shared model, since {self.user} is unknown: no lesson or mail is theirs."]
+        if self.taught:
+            by = f" by {self.user}" if self.user else ""
+            notes.append(f"This message has been taught as {self.taught}{by}, so the model knows it.")
+        return notes

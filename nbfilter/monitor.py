@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from nbfilter.delivery import Delivery
 from nbfilter.lessons import Lesson, Receipt
-from nbfilter.verdict import Verdict
 
 
 class Monitor:
@@ -11,9 +11,17 @@ class Monitor:
 
     # Whether every lesson is scored before and after, which alone shows whether the filter was wrong.
     measures_lessons = False
+    # Whether each verdict is given its `grounds`, for the record.
+    keeps_verdicts = False
 
-    def scored(self, users: Sequence[str | None], verdicts: Sequence[Verdict], seconds: float) -> None:
+    def scored(self, seconds: float) -> None:
         """A listener has one message's verdicts, `unscored` ones included."""
+
+    def delivered(self, delivery: Delivery) -> None:
+        """A verdict has been acted on, or handed to a mail server that will act on it."""
+
+    def corrected(self, verdicts: int) -> None:
+        """Lessons have contradicted this many verdicts in the record."""
 
     def taught(self, lessons: Sequence[Lesson], receipts: Sequence[Receipt]) -> None:
         """These lessons are committed."""

@@ -11,13 +11,15 @@ MOST_POINTS = 99
 class Screening(NamedTuple):
     """`verdict` and `failure` are among the values above, or 0 if nothing was written.
 
-    `points` is the score, as a whole number from 0 to MOST_POINTS. `said` is for people, and is not kept.
+    `points` is the score, as a whole number from 0 to MOST_POINTS. `said` and the exact `score` are for
+    people, and the ledger keeps neither.
     """
 
     verdict: int = 0
     failure: int = 0
     points: int = 0
     said: str = ""
+    score: float | None = None
 
     def packed(self) -> int:
         return self.verdict | self.failure << 2 | self.points << 4

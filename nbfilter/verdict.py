@@ -8,6 +8,7 @@ SPAM = "spam"
 UNSURE = "unsure"
 UNSCORED = "unscored"
 RESERVED = (HAM, SPAM, UNSURE, UNSCORED)
+ANY_FOLDER = "folder"
 
 
 class Decider(StrEnum):
@@ -62,6 +63,11 @@ def certain(label: str, instead_of: Verdict, folder: str | None = None) -> Verdi
     """A label that a rule gave. Mail servers act on the probabilities too, so those must agree with it."""
     others = {name: 0.0 for name in instead_of.posteriors if name != label}
     return instead_of._replace(label=label, posteriors={label: 1.0} | others, folder=folder)
+
+
+def public_class(label: str) -> str:
+    """For logs and metrics: a folder's name is private, and there is no bound on how many there are."""
+    return label if label in RESERVED else ANY_FOLDER
 
 
 def unscored() -> Verdict:

@@ -11,6 +11,8 @@ from nbfilter.cli.options import Invocation, user_option
 from nbfilter.cli.printing import printable
 from nbfilter.engine.filter import Filter
 from nbfilter.explanation import Clue, Explanation, Question
+from nbfilter.store.verdicts import described
+from nbfilter.verdict import Decider
 
 
 @click.command("explain")
@@ -20,7 +22,7 @@ from nbfilter.explanation import Clue, Explanation, Question
 @user_option
 @click.pass_obj
 def command(invocation: Invocation, path: str | None, top: int, as_json: bool, user: str | None) -> None:
-    """Show the evidence for and against a message's class."""
+    """Show the evidence for and against a message's class, by today's model."""
     config = invocation.config_with_database()
     raw = one_message(path)
     with Filter(config.database, config) as mail_filter:
@@ -30,7 +32,9 @@ def command(invocation: Invocation, path: str | None, top: int, as_json: bool, u
         return
     verdict = explanation.verdict
     shares = " ".join(f"{name}={share:.3f}" for name, share in list(verdict.posteriors.items())[:5])
-    lines = [f"{verdict.label}  {shares}"]
+    lines = [f"{verdict.label}  {shares}", *explanation.notes]
+    if verdict.cause.by != Decider.MODEL:
+        lines.append(f"Decided by: {described(verdict.cause)}.")
     for question in explanation.questions:
         lines += _lines(question, top)
     click.echo("\n".join(map(printable, lines)))
@@ -42,7 +46,17 @@ def _as_data(explanation: Explanation) -> dict[str, object]:
         for question in explanation.questions
     ]
     verdict = explanation.verdict
-    return {"label": verdict.label, "posteriors": verdict.posteriors, "questions": questions}
+    return {
+        "label": verdict.label,
+        "posteriors": verdict.posteriors,
+        "decided_by": verdict.cause.by,
+        "detail": verdict.cause.detail,
+        "user": explanation.user or None,
+        "model": "own" if explanation.own_model else "shared",
+        "user_known": explanation.is_known,
+        "taught": explanation.taught,
+        "questions": questions,
+    }
 
 
 def _lines(question: Question, top: int) -> Iterator[str]:

@@ -23,6 +23,8 @@ COMMANDS = (
     "undo",
     "classify",
     "explain",
+    "why",
+    "compare",
     "filter",
     "evaluate",
     "senders",

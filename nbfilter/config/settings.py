@@ -26,6 +26,7 @@ class Storage(Section, frozen=True):
     """`[storage]`"""
 
     budget_bytes: Annotated[int, Meta(ge=1_000_000)] = 1 << 30
+    subjects: bool = False
 
 
 class Config(Section, frozen=True):

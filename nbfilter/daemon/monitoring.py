@@ -25,11 +25,9 @@ from nbfilter.web.recorder import Recorder
 
 
 @contextmanager
-def recorded(config: Config, totals: int, measure_all: bool) -> Iterator[tuple[LazyFilter, Recorder]]:
+def recorded(config: Config, totals: int) -> Iterator[tuple[LazyFilter, Recorder]]:
     """A filter with a Recorder for its monitor."""
-    recorder = Recorder(
-        Totals(totals), lambda: mail_filter.opened(), lambda: mail_filter.faults_of_plugins(), measure_all
-    )
+    recorder = Recorder(Totals(totals), lambda: mail_filter.opened(), lambda: mail_filter.faults_of_plugins())
     mail_filter: LazyFilter = LazyFilter(config, recorder)
     with mail_filter, recorder:
         yield mail_filter, recorder
@@ -68,7 +66,7 @@ def http_listener(
     backend = Backend(
         mail_filter.opened,
         services.user,
-        services.scoring.verdicts,
+        services.scoring.answer,
         recorder.metrics,
         partial(_problems, hops),
         services.teaching,

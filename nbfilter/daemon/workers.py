@@ -22,6 +22,7 @@ from nbfilter.daemon.lazy_filter import LazyFilter
 from nbfilter.daemon.shared_state import SharedState
 from nbfilter.endpoints.accepting import Acceptor, Slot
 from nbfilter.endpoints.listeners import Listeners
+from nbfilter.engine.recorder import Recorder as PlainRecorder
 from nbfilter.errors import NBFilterError, StoreError
 from nbfilter.feedback.watcher import Watcher
 
@@ -41,16 +42,18 @@ _REOPEN_SECONDS = 1.0
 
 @contextmanager
 def _lazy_filter(
-    config: Config, shared: SharedState | None, measure_all: bool
+    config: Config, shared: SharedState | None
 ) -> Iterator[tuple[LazyFilter, "Recorder | None"]]:
-    """Without an `http` listener nothing is `shared`, and nothing is recorded."""
+    """Without an `http` listener nothing is `shared`, and there are no metrics."""
     if shared is None:
-        with LazyFilter(config) as mail_filter:
+        plain = PlainRecorder(lambda: mail_filter.opened())
+        mail_filter: LazyFilter = LazyFilter(config, plain)
+        with mail_filter, plain:
             yield mail_filter, None
     else:
         from nbfilter.daemon.monitoring import recorded
 
-        with recorded(config, shared.totals, measure_all) as both:
+        with recorded(config, shared.totals) as both:
             yield both
 
 
@@ -58,7 +61,7 @@ def _lazy_filter(
 async def relaying(
     config: Config, sockets: Sequence[socket.socket], shared: SharedState | None, slot: Slot
 ) -> AsyncIterator[Drain]:
-    with _lazy_filter(config, shared, measure_all=True) as (mail_filter, recorder):
+    with _lazy_filter(config, shared) as (mail_filter, recorder):
         mail_filter.load_soon()
         listeners = Listeners(config, mail_filter, slot)
         sites, hops = [], {}
@@ -87,7 +90,7 @@ async def watching(
     for sock in sockets:
         sock.close()
     os.nice(_WATCHER_NICENESS)  # Learning a large mailbox gives way to relaying.
-    with _lazy_filter(config, shared, measure_all=False) as (mail_filter, _):
+    with _lazy_filter(config, shared) as (mail_filter, _):
         starting = asyncio.create_task(_start_watcher(config, mail_filter))
         # If it cannot start, this process ends, for the supervisor to try another.
         starting.add_done_callback(_end_on_failure)

@@ -9,6 +9,9 @@ from nbfilter.config.listen import Relay
 from nbfilter.errors import InputError
 from nbfilter.verdict import SPAM, Verdict
 
+# Postfix's smtpd_recipient_limit.
+_MOST_NAMED = 1000
+
 
 class Policy:
     def __init__(self, settings: Relay, user_of: Callable[[str], str]) -> None:
@@ -32,22 +35,27 @@ class Policy:
 
 
 class Readers:
-    """Those who get one copy of a message. They are only counted, so any number of them fits.
+    """Those who get one copy of a message. Any number of them fits, since only so many are named.
 
-    `user` is whose model judges the copy, or None for the shared model alone.
+    `user` is whose model judges the copy, or None for the shared model alone. `local_users` are those for
+    whom its verdict is recorded.
     """
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._local = 0
         self.count = 0
+        self.local_users: set[str] = set()
         self.user: str | None = None
 
     def add(self, address: str, user: str) -> None:
         # A copy that several people read must show nobody's private folders.
         self.user = user if not self.count or user == self.user else None
         self.count += 1
-        self._local += self._policy.is_local(address)
+        if self._policy.is_local(address):
+            self._local += 1
+            if len(self.local_users) < _MOST_NAMED:
+                self.local_users.add(user)
 
     @property
     def any_local(self) -> bool:

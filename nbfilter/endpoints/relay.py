@@ -7,7 +7,7 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from email.utils import formatdate
 from functools import lru_cache
@@ -19,11 +19,11 @@ from nbfilter.config.listen import Headers, Limits
 from nbfilter.endpoints.faults import describe
 from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.policy import Policy, Readers
-from nbfilter.endpoints.scoring import Scoring
+from nbfilter.endpoints.scoring import Scoring, for_the_log
 from nbfilter.endpoints.smtp_syntax.data import repair_line_ends
 from nbfilter.endpoints.smtp_syntax.paths import MailPath
-from nbfilter.endpoints.smtp_syntax.reply import LOCAL_FAULT, REJECTED, Reply, reply
-from nbfilter.message.tagging import header_end, header_name, strip, tag
+from nbfilter.endpoints.smtp_syntax.reply import LOCAL_FAULT, REJECTED, Reply, one_for_all, reply
+from nbfilter.message.tagging import header_end, strip, tag
 from nbfilter.verdict import Verdict, unscored
 
 log = logging.getLogger(__name__)
@@ -93,12 +93,30 @@ class Pipeline:
                 for copy, recipients in copies.items()
             }
             answers = [next(outcomes[recipient.copy]) for recipient in transaction.recipients]
-        labels = {header_name(verdicts[copy].label) if copy in verdicts else "untagged" for copy in copies}
         # After the reply has gone, so that the client does not wait for the log.
-        asyncio.get_running_loop().call_soon(
-            log_message, transaction, size, answers, ",".join(sorted(labels))
-        )
+        asyncio.get_running_loop().call_soon(self._note, transaction, size, answers, copies, verdicts)
         return answers
+
+    def _note(
+        self,
+        transaction: Transaction,
+        size: int,
+        answers: list[Reply],
+        copies: Iterable[Hashable],
+        verdicts: dict[Hashable, Verdict],
+    ) -> None:
+        """A verdict is recorded once the next hop has taken its copy, or we have refused that as spam."""
+        log_message(transaction, size, answers, [verdicts.get(copy) for copy in copies])
+        via = "lmtp" if transaction.client.hears_each else "smtp"
+        # A client that gets one reply is told to try again if the copies fared differently.
+        may_repeat = not (transaction.client.hears_each or one_for_all(answers).accepted)
+        settled = {
+            (recipient.copy, recipient.user): answer is REJECTED
+            for recipient, answer in zip(transaction.recipients, answers, strict=True)
+            if (answer.accepted or answer is REJECTED) and self._policy.is_local(recipient.address)
+        }
+        for (copy, user), refused in settled.items():
+            self._scoring.delivered(verdicts[copy], (user,), via, refused, may_repeat)
 
     def _readers(self, recipients: list[Recipient]) -> Readers:
         readers = Readers(self._policy)
@@ -151,17 +169,19 @@ def fault(error: Exception, hop: NextHop) -> Reply:
     return LOCAL_FAULT
 
 
-def log_message(transaction: Transaction, size: int, answers: list[Reply], label: str = "") -> None:
+def log_message(
+    transaction: Transaction, size: int, answers: list[Reply], verdicts: Sequence[Verdict | None] = ()
+) -> None:
     """The one line that a message gets. Text from outside is quoted, so it cannot forge another."""
     kinds = {answer.code: answer.wire for answer in answers}
     log.info(
-        "%s from=%r to=%r recipients=%d size=%d class=%s reply=%r",
+        "%s from=%r to=%r recipients=%d size=%d %s reply=%r",
         transaction.id,
         transaction.sender.address(),
         transaction.recipients[0].address,
         len(transaction.recipients),
         size,
-        label or "-",
+        for_the_log(verdicts),
         b" | ".join(wire[:200].rstrip() for wire in kinds.values()).decode("utf-8", "replace"),
     )
 

@@ -7,22 +7,27 @@ event loop whenever that needs no waiting: for the database, a plugin, or the pr
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
 from typing import NamedTuple, Protocol
 
+from nbfilter.config.settings import Config
+from nbfilter.delivery import Delivery, probability_of
 from nbfilter.endpoints.faults import describe
+from nbfilter.engine.grounds import from_the_header
+from nbfilter.entry import NOBODY
 from nbfilter.lessons import Lesson, Reading, Receipt
 from nbfilter.monitor import Monitor
-from nbfilter.verdict import Verdict, unscored
+from nbfilter.verdict import Verdict, public_class, unscored
 
 log = logging.getLogger(__name__)
 
 # More than one, so that a slow message does not hold up the rest.
 _THREADS = 4
 _SMALL_BYTES = 64 * 1024
+_MOST_LOGGED = 20
 
 
 class Classifier(Protocol):
@@ -48,9 +53,10 @@ class _Job(NamedTuple):
 class Scoring:
     """Its threads are daemons, unlike an executor's, so a stuck one cannot keep the process alive."""
 
-    def __init__(self, classifier: Classifier, seconds: float) -> None:
+    def __init__(self, classifier: Classifier, config: Config) -> None:
         self._classifier = classifier
-        self._seconds = seconds
+        self._config = config
+        self._seconds = config.limits.score_seconds
         # Only the future is queued, so a job that times out while waiting lets go of its message.
         self._queue: SimpleQueue[asyncio.Future[None] | None] = SimpleQueue()
         self._jobs: dict[asyncio.Future[None], _Job] = {}
@@ -61,8 +67,26 @@ class Scoring:
         began = time.perf_counter()
         verdict = self._at_once(raw, users[0]) if len(users) == 1 and len(raw) <= _SMALL_BYTES else None
         reached = [verdict] if verdict else await self._in_thread(raw, users)
-        self._classifier.monitor.scored(users, reached, time.perf_counter() - began)
-        return reached
+        self._classifier.monitor.scored(time.perf_counter() - began)
+        return [each if each.posteriors else self.passed_over(raw) for each in reached]
+
+    def passed_over(self, raw: bytes) -> Verdict:
+        """`unscored`, with enough of the message to find it by in the record."""
+        return from_the_header(unscored(), raw, self._config)
+
+    async def answer(self, raw: bytes, user: str | None, via: str) -> Verdict:
+        """For a client that delivers the message itself, so that to give it the verdict is to deliver that."""
+        (verdict,) = await self.verdicts(raw, [user])
+        self.delivered(verdict, (user or NOBODY,), via)
+        return verdict
+
+    def delivered(
+        self, verdict: Verdict, users: Iterable[str], via: str, refused: bool = False, may_repeat: bool = True
+    ) -> None:
+        """Have it recorded for each of those who get this copy. See `Delivery`."""
+        now = time.time()
+        for user in users:
+            self._classifier.monitor.delivered(Delivery(now, user, via, verdict, refused, may_repeat))
 
     def close(self) -> None:
         while self._threads:
@@ -129,6 +153,24 @@ class Scoring:
         except Exception as error:
             _report(error)
             return unscored()
+
+
+def for_the_log(verdicts: Sequence[Verdict | None]) -> str:
+    """Of one message's copies, with None for one that is not ours to judge.
+
+    The Message-ID is quoted, so it cannot forge a line, and no folder is named.
+    """
+    message_id = next((verdict.grounds.message_id for verdict in verdicts if verdict), "")
+    copies = sorted(set(map(_class_and_probability, verdicts))) or [("-", "-")]
+    labels, chances = map(",".join, zip(*copies[:_MOST_LOGGED], strict=True))
+    return f"class={labels} probability={chances} message_id={message_id!r}"
+
+
+def _class_and_probability(verdict: Verdict | None) -> tuple[str, str]:
+    if verdict is None:
+        return "untagged", "-"
+    chance = probability_of(verdict)
+    return public_class(verdict.label), "-" if chance is None else f"{chance:.3f}"
 
 
 def _report(error: Exception) -> None:

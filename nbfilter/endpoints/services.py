@@ -25,7 +25,7 @@ class Services:
         self.classifier = classifier
         # Held around a lesson, so that those waiting for the database do not use up the loop's threads.
         self.teaching = asyncio.Lock()
-        self.scoring = Scoring(classifier, config.limits.score_seconds)
+        self.scoring = Scoring(classifier, config)
         self.policy = Policy(config.relay, classifier.user)
         self.pipeline = Pipeline(self.hostname, self.scoring, self.policy, config.limits, config.headers)
         self.connections = Connections(config.limits.connections)

@@ -4,14 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
-from nbfilter.engine.judging import FolderWorking, Judgement
+from nbfilter.engine.judging import Judgement
 from nbfilter.explanation import Clue, Explanation, Question
 from nbfilter.model.arithmetic import TINY
 from nbfilter.model.scorers import Scorer, Terms
 from nbfilter.tokens.naming import Name
 from nbfilter.verdict import HAM, SPAM
 
-_WHOLE = "message"
+WHOLE = "message"
 
 
 def explain(scorer: Scorer, judgement: Judgement, names: list[Name]) -> Explanation:
@@ -19,16 +19,20 @@ def explain(scorer: Scorer, judgement: Judgement, names: list[Name]) -> Explanat
     spam = judgement.spam
     terms = scorer.spam_terms(spam.model, spam.vector, spam.own_ham)
     questions = [_question(SPAM, "not spam", terms, names, spam.shifts)]
-    rivals = [name for name, chance in judgement.verdict.posteriors.items() if chance and name != SPAM]
-    if judgement.folders and len(rivals) > 1:
-        questions.append(_folder_question(scorer, judgement.folders, rivals[0], rivals[1], names))
+    if found := folder_terms(scorer, judgement):
+        subject, rival, terms, shifts = found
+        questions.append(_question(subject, rival, terms, names, shifts))
     return Explanation(judgement.verdict, questions)
 
 
-def _folder_question(
-    scorer: Scorer, sorting: FolderWorking, subject: str, rival: str, names: list[Name]
-) -> Question:
-    folders = sorting.model
+def folder_terms(
+    scorer: Scorer, judgement: Judgement
+) -> tuple[str, str, Terms, list[tuple[str, float]]] | None:
+    """The two likeliest classes that are not spam, and the terms and shifts of one against the other."""
+    rivals = [name for name, chance in judgement.verdict.posteriors.items() if chance and name != SPAM]
+    if not (sorting := judgement.folders) or len(rivals) < 2:
+        return None
+    folders, (subject, rival) = sorting.model, rivals[:2]
     columns = {known.name: folders.columns[known.id] for known in folders.classes} | {HAM: 0}
     ours, theirs = columns[subject], columns[rival]
     terms = scorer.folder_terms(folders, sorting.scores, ours, theirs)
@@ -40,7 +44,7 @@ def _folder_question(
             log_odds = math.log(chances[ours]) - math.log(chances[theirs])
             shifts.append((reason, log_odds - so_far))
             so_far = log_odds
-    return _question(subject, rival, terms, names, shifts)
+    return subject, rival, terms, shifts
 
 
 def _question(
@@ -51,7 +55,7 @@ def _question(
         merged[names[place]] += weight
     for reason, weight in (*terms.others, *shifts):
         if abs(weight) > TINY:
-            merged[_WHOLE, reason] += weight
+            merged[WHOLE, reason] += weight
     clues = [Clue(*name, weight) for name, weight in merged.items()]
     clues.sort(key=lambda clue: -clue.weight)
     return Question(subject, rival, terms.prior, clues, terms.prior + sum(clue.weight for clue in clues))

@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Self
 
 from nbfilter.config.settings import Config
+from nbfilter.delivery import Delivery
 from nbfilter.engine import (
     audit,
     backup,
     classes,
     classifying,
+    recording,
     reviewing,
     sender_lists,
     status,
@@ -132,13 +134,31 @@ class Filter:
         if self._plugins:
             return None
         owner = self._shared_owner() if user is None else self._owner(user)
-        return classifying.verdict_at_once(self._replica, self._reader, raw, owner)
+        return classifying.verdict_at_once(
+            self._replica, self._reader, raw, owner, self.monitor.keeps_verdicts
+        )
 
     def classify_for_no_user_at_once(self, raw: bytes) -> Verdict | None:
         """As `classify_at_once`, but the verdict is that of `classify` with no user."""
         return (
-            None if self._plugins else classifying.verdict_at_once(self._replica, self._reader, raw, NOBODY)
+            None
+            if self._plugins
+            else classifying.verdict_at_once(
+                self._replica, self._reader, raw, NOBODY, self.monitor.keeps_verdicts
+            )
         )
+
+    def classify_for_record(self, raw: bytes, user: str | None = None) -> Verdict:
+        """As `classify`, but the verdict has its `grounds`, which `record` keeps."""
+        reading = self._reader.read_for_scoring(raw)
+        return classifying.verdicts(self._replica, self._reader, [reading], self._owner(user), kept=True)[0]
+
+    def record(self, deliveries: Sequence[Delivery]) -> None:
+        """Add to the record of verdicts that `history` reads. It waits for any other writer."""
+        if deliveries:
+            self.monitor.corrected(
+                recording.record(self._database, deliveries, self.config.storage.budget_bytes)
+            )
 
     def explain(self, raw: bytes, user: str | None = None) -> Explanation:
         return classifying.explanation(self._replica, self._reader, raw, self._owner(user))
@@ -179,10 +199,12 @@ class Filter:
             receipts = [
                 teach(*ready, each.first_training) for ready, each in zip(prepared, lessons, strict=True)
             ]
+            corrections = recording.note_lessons(teacher.ledger.session, prepared, receipts)
         if self._plugins:
             for (reading, _, owner, _), receipt in zip(prepared, receipts, strict=True):
                 self._plugins.learned(reading.header, receipt, owner)
         self.monitor.taught(lessons, receipts)
+        self.monitor.corrected(corrections)
         return receipts
 
     def hear_sent(self, messages: Iterable[bytes], user: str | None) -> None:
@@ -321,7 +343,9 @@ class Filter:
 
     def _classify(self, message: bytes | Reading, owner: str | None) -> Verdict:
         reading = message if isinstance(message, Reading) else self._reader.read_for_scoring(message)
-        return classifying.verdicts(self._replica, self._reader, [reading], owner)[0]
+        return classifying.verdicts(
+            self._replica, self._reader, [reading], owner, self.monitor.keeps_verdicts
+        )[0]
 
     @contextmanager
     def _teacher(self) -> Iterator[Teacher]:

@@ -65,11 +65,17 @@ class PluginCalls:
         return {HAM: None, SPAM: None, **known}
 
     def concluded(
-        self, header: bytes, verdict: Verdict, owner: str | None, choices: dict[str, str | None]
+        self,
+        header: bytes,
+        verdict: Verdict,
+        owner: str | None,
+        choices: dict[str, str | None],
+        tell: bool = True,
     ) -> Verdict:
         sender, header = Sender(header, owner, self._config), self.header(header)
         verdict = self._host.adjusted(header, verdict, owner or None, sender, choices)
-        self._host.tell("on_verdict", header=header, verdict=verdict, user=owner or None)
+        if tell:
+            self._host.tell("on_verdict", header=header, verdict=verdict, user=owner or None)
         return verdict
 
     def learned(self, header: bytes | None, receipt: Receipt, owner: str) -> None:

@@ -67,6 +67,10 @@ class Reader:
         sent = as_sent(raw)
         return self._reading(sent, self._tokens(raw, sent))
 
+    def from_tokens(self, raw: bytes, tokens: Tokens) -> Reading:
+        """What `read_for_scoring` gives, for a caller that has the `tokens` already."""
+        return self._reading(as_sent(checked_bytes(raw)), tokens)
+
     def read(self, raw: bytes) -> Reading:
         return self.read_many([raw])[0]
 
@@ -97,6 +101,7 @@ class Reader:
             reported,
             tokens.own_text,
             screening=tokens.screening,
+            runs=None if own else (tokens.prose, tokens.terms),
         )
 
     def _identified(self, files: list[bytes], with_reports: bool) -> list[Reading]:

@@ -15,4 +15,4 @@ def screening_of(raw: bytes, sent: bytes, settings: Upstream) -> Screening:
         return Screening(failure=failure)
     points = min(max(0, int(found.score or 0)), MOST_POINTS)
     said = settings.filter if found.score is None else f"{settings.filter}, score {found.score:g}"
-    return Screening(CALLED_SPAM if found.is_spam else PASSED_BY, failure, points, said)
+    return Screening(CALLED_SPAM if found.is_spam else PASSED_BY, failure, points, said, found.score)

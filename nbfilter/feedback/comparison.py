@@ -37,7 +37,7 @@ from nbfilter.store.mailbox_state import (
     SeenCopy,
 )
 from nbfilter.store.moves import Move
-from nbfilter.verdict import SPAM, UNSURE
+from nbfilter.verdict import SPAM, UNSURE, public_class
 
 log = logging.getLogger(__name__)
 
@@ -476,10 +476,13 @@ class Comparison:
 
     def _log(self, lesson: Lesson, receipt: Receipt) -> None:
         line = "%s user=%r was=%r now=%r hint=%s"
-        values: tuple[object, ...] = (receipt.outcome, self._user, receipt.was, receipt.now, lesson.hint)
+        was, now, verdict = (
+            label and public_class(label) for label in (receipt.was, receipt.now, receipt.verdict)
+        )
+        values: tuple[object, ...] = (receipt.outcome, self._user, was, now, lesson.hint)
         if receipt.after is not None:
             line += " verdict=%r before=%.3f after=%.3f"
-            values += (receipt.verdict, receipt.before, receipt.after)
+            values += (verdict, receipt.before, receipt.after)
         log.info(line, *values)
 
     def _save_habits(self) -> None:

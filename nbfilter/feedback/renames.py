@@ -27,7 +27,7 @@ def follow_folders(
         records[new] = records.pop(old)
 
     for new, old in list(moves.items()):
-        log.info("folder %r of user %r is now %r", old, user, new)
+        log.info("a folder of user %r has been renamed", user)
         if old in moves:  # Another folder is taking its name, perhaps in exchange.
             moves[new] = f"{old}~{records[old].uid}"
             rename(old, moves[new])

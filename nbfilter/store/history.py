@@ -5,7 +5,7 @@ It is all bounded. Several hosts may write at once. Every failure is a StoreErro
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from nbfilter.verdict import HAM, SPAM
 VERDICT, CORRECTION, COMPARISON = "verdict", "correction", "comparison"
 KEPT_DAYS = 90
 HEARTBEAT_SECONDS = 30
+_PAGE = 1000
 
 # A comparison's `label` is three words: ours, the upstream filter's and the user's, which may be missing.
 DAYS = Table(
@@ -106,6 +107,14 @@ class History:
         """A page of the last 30 days' verdicts. `before` is the `older` of the page before it."""
         with self._database.reading() as session:
             return verdicts.find(session, search, limit, before)
+
+    def every(self, search: Search, most: int) -> Iterator[PastVerdict]:
+        """As `search`, but it turns the pages itself."""
+        page = Page([], None)
+        while most > 0:
+            page = self.search(search, min(most, _PAGE), page.older)
+            yield from page.verdicts
+            most = most - _PAGE if page.older else 0
 
     def traffic(self, days: int = 30, user: str | None = None) -> dict[date, dict[str, int]]:
         """Verdicts by class for each day up to today, oldest first. A quiet day is there, and empty."""

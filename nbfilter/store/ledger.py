@@ -145,6 +145,11 @@ class Ledger:
             raise StoreError(f"the database is damaged: ledger entry {entry_id} is missing; restore a backup")
         return self.packer.unpack_features(rows[0][0])
 
+    def has_lessons(self, owner: str) -> bool:
+        return bool(
+            self.session.run("SELECT 1 FROM entries WHERE owner = ? AND removed = 0 LIMIT 1", [owner])
+        )
+
     def lessons_of(self, owner: str) -> Iterator[Entry]:
         return self._live("owner = ?", (owner,))
 

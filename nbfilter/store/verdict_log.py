@@ -105,6 +105,20 @@ def is_empty(session: Session) -> bool:
     return not session.run("SELECT 1 FROM verdicts LIMIT 1")
 
 
+def lessons_since(session: Session, start: float) -> list[Row]:
+    """Those of the ledger, oldest first, which may have come before their verdicts were written."""
+    # Entries are numbered in the order of time, which has no index of its own.
+    [(last,)] = session.run(
+        "SELECT coalesce((SELECT id FROM entries WHERE learned_at < ? ORDER BY id DESC LIMIT 1), 0)", [start]
+    )
+    return session.run(
+        "SELECT learned_at, entries.owner, class_id, name, hint, sent_at, origin, features"
+        " FROM entries LEFT JOIN classes ON classes.id = class_id"
+        " WHERE entries.id > ? AND removed + 0 = 0 ORDER BY entries.id",
+        [last],
+    )
+
+
 def add_reactions(session: Session, reactions: Sequence[Reaction]) -> int:
     """Note each on the verdict that it answers, if there is one. Gives the number of new corrections."""
     held = _held(session, {message for each in reactions for message in each.messages}, KEPT_DAYS)

@@ -1,7 +1,7 @@
 """The routes for programs. A scoring fault gives `unscored`, as it does on every listener."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -30,7 +30,7 @@ class Backend(NamedTuple):
 
     mail_filter: Callable[[], Filter]
     user: Callable[[str], str]
-    verdicts: Callable[[bytes, Sequence[str | None]], Awaitable[list[Verdict]]]
+    answer: Callable[[bytes, str, str], Awaitable[Verdict]]
     metrics: Callable[[], bytes]
     next_hop_problems: Callable[[], Awaitable[list[str]]]
     teaching: asyncio.Lock
@@ -53,7 +53,7 @@ class Api:
 
     async def _classify(self, request: web.Request) -> web.Response:
         user = self._user(request)
-        (verdict,) = await self._backend.verdicts(strip(await self._message(request)), [user or NOBODY])
+        verdict = await self._backend.answer(strip(await self._message(request)), user or NOBODY, "http")
         return _json({"class": verdict.label, "folder": verdict.folder, "posteriors": verdict.posteriors})
 
     async def _learn(self, request: web.Request) -> web.Response:

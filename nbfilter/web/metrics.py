@@ -10,10 +10,9 @@ from typing import NamedTuple
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily
 
-from nbfilter.verdict import RESERVED
+from nbfilter.verdict import ANY_FOLDER, RESERVED
 from nbfilter.web.shared_file import SharedFile
 
-FOLDER = "folder"
 # A counter's name, and the value of its label if it has one.
 Series = tuple[str, str]
 
@@ -25,7 +24,7 @@ class Metric(NamedTuple):
 
 
 METRICS = {
-    "verdicts": Metric("Verdicts given, one for each recipient.", "class", (*RESERVED, FOLDER)),
+    "verdicts": Metric("Verdicts delivered, one for each user.", "class", (*RESERVED, ANY_FOLDER)),
     "scorings": Metric("Messages scored."),
     "scoring_seconds": Metric("Time from asking for a message's verdicts to having them."),
     "deliveries": Metric("Recipients for whom the next hop took a message."),
@@ -33,16 +32,11 @@ METRICS = {
     "refusals": Metric("Senders and recipients that were refused for good."),
     "next_hop_failures": Metric("Deferrals and failed probes that were the next hop's own fault."),
     "lessons": Metric("Lessons that changed the model.", "outcome", ("learned", "relabelled", "forgotten")),
-    "corrections": Metric("Lessons that contradicted the filter."),
+    "corrections": Metric("Lessons that contradicted a verdict that was delivered."),
     "watcher_errors": Metric("Failures to compare a mailbox."),
     "plugin_faults": Metric("Plugin calls that raised or ran out of time.", "plugin", ()),
-    "history_dropped": Metric("Events that were left out of the dashboard's history."),
+    "history_dropped": Metric("Verdicts that were left out of the record."),
 }
-
-
-def public_class(label: str) -> str:
-    """A folder's name is private, and there is no bound on how many there are."""
-    return label if label in RESERVED else FOLDER
 
 
 class Totals:

@@ -1,32 +1,28 @@
-"""Take note of verdicts and lessons in memory, and write them out from a thread, so that nobody waits.
+"""The Recorder of a daemon that has an `http` listener: it also keeps the metrics and the watcher's health.
 
-Events that find the queue full or the database unusable are dropped from the history, and counted.
+They too are noted in memory and written from its thread. Health that cannot be written is tried again.
 """
 
-import logging
 import socket
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Self
+from contextlib import suppress
 
+from nbfilter.delivery import Delivery
+from nbfilter.engine import recorder
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import StoreError
 from nbfilter.lessons import Lesson, Outcome, Receipt
-from nbfilter.monitor import Monitor
-from nbfilter.store.history import CORRECTION, HEARTBEAT_SECONDS, VERDICT, Event, Health
-from nbfilter.verdict import SPAM, UNSURE, Verdict
-from nbfilter.web.metrics import Series, Totals, public_class
+from nbfilter.store.history import HEARTBEAT_SECONDS, Health
+from nbfilter.verdict import public_class
+from nbfilter.web.metrics import Series, Totals
 
-log = logging.getLogger(__name__)
-
-QUEUE_LENGTH = 20_000
-_FLUSH_SECONDS = 1.0
 _ERROR_CHARACTERS = 500
 
 
-class Recorder(Monitor):
+class Recorder(recorder.Recorder):
     """One for each process. In the watcher's, it reports the watcher's health too."""
 
     def __init__(
@@ -34,53 +30,42 @@ class Recorder(Monitor):
         totals: Totals,
         mail_filter: Callable[[], Filter],
         plugin_faults: Callable[[], Mapping[str, int]],
-        measures_lessons: bool = False,
     ) -> None:
-        self.measures_lessons = measures_lessons
+        super().__init__(mail_filter)
         self._mailboxes: int | None = None
-        self._totals, self._filter, self._plugin_faults = totals, mail_filter, plugin_faults
+        self._totals, self._plugin_faults = totals, plugin_faults
         self._lock = threading.Lock()
         self._counts: defaultdict[Series, float] = defaultdict(float)
-        self._events: dict[str, list[Event]] = {VERDICT: [], CORRECTION: []}
         self._faults_counted: dict[str, int] = {}
         self._error = ("", 0.0)
         self._reported = Health(socket.gethostname(), 0.0, 0)
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="nbfilter-history", daemon=True)
 
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopping.set()
-        self._thread.join(2 * _FLUSH_SECONDS)
-
-    def scored(self, users: Sequence[str | None], verdicts: Sequence[Verdict], seconds: float) -> None:
-        now = time.time()
+    def scored(self, seconds: float) -> None:
         with self._lock:
             self._counts["scorings", ""] += 1
             self._counts["scoring_seconds", ""] += seconds
-            for user, (label, posteriors, *_) in zip(users, verdicts, strict=True):
-                self._counts["verdicts", public_class(label)] += 1
-                probability = posteriors.get(SPAM if label == UNSURE else label)
-                self._queue(VERDICT, Event(now, user or "", label, probability))
+
+    def delivered(self, delivery: Delivery) -> None:
+        with self._lock:
+            self._counts["verdicts", public_class(delivery.verdict.label)] += 1
+        super().delivered(delivery)
+
+    def dropped(self, verdicts: int) -> None:
+        super().dropped(verdicts)
+        self.count("history_dropped", verdicts)
 
     def taught(self, lessons: Sequence[Lesson], receipts: Sequence[Receipt]) -> None:
-        now = time.time()
         with self._lock:
-            for lesson, receipt in zip(lessons, receipts, strict=True):
-                if receipt.outcome == Outcome.UNCHANGED:
-                    continue
-                self._counts["lessons", receipt.outcome.value] += 1
-                was = receipt.was if receipt.outcome == Outcome.RELABELLED else receipt.verdict
-                if was and receipt.now and was != receipt.now and not lesson.hint:
-                    self._counts["corrections", ""] += 1
-                    self._queue(CORRECTION, Event(now, lesson.user or "", receipt.now, receipt.before, was))
+            for receipt in receipts:
+                if receipt.outcome != Outcome.UNCHANGED:
+                    self._counts["lessons", receipt.outcome.value] += 1
 
-    def count(self, metric: str) -> None:
+    def corrected(self, verdicts: int) -> None:
+        self.count("corrections", verdicts)
+
+    def count(self, metric: str, amount: int = 1) -> None:
         with self._lock:
-            self._counts[metric, ""] += 1
+            self._counts[metric, ""] += amount
 
     def watching(self, mailboxes: int) -> None:
         self._mailboxes = mailboxes
@@ -99,23 +84,10 @@ class Recorder(Monitor):
 
     def flush(self) -> None:
         self._add_counts()
-        with self._lock:
-            events, self._events = self._events, {VERDICT: [], CORRECTION: []}
-        waiting = sum(map(len, events.values()))
-        try:
-            if waiting:
-                self._filter().history().record(events[VERDICT], events[CORRECTION])
-                waiting = 0
-            if self._mailboxes is not None:
+        super().flush()
+        if self._mailboxes is not None:
+            with suppress(StoreError):
                 self._report(self._mailboxes)
-        except StoreError:
-            self._totals.add({("history_dropped", ""): waiting})
-
-    def _queue(self, kind: str, event: Event) -> None:
-        if len(self._events[kind]) < QUEUE_LENGTH:
-            self._events[kind].append(event)
-        else:
-            self._counts["history_dropped", ""] += 1
 
     def _add_counts(self) -> None:
         with self._lock:
@@ -139,12 +111,3 @@ class Recorder(Monitor):
         ):
             self._filter().history().report(health)
             self._reported = health
-
-    def _run(self) -> None:
-        stopping = False
-        while not stopping:
-            stopping = self._stopping.wait(_FLUSH_SECONDS)
-            try:
-                self.flush()
-            except Exception:
-                log.exception("could not write the history and metrics")

@@ -9,14 +9,17 @@ from nbfilter.endpoints.admission import Holding
 from nbfilter.endpoints.milter import wire
 from nbfilter.endpoints.milter.forgeries import Forgeries
 from nbfilter.endpoints.policy import Readers
+from nbfilter.endpoints.scoring import for_the_log
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.smtp_syntax.paths import MailPath
 from nbfilter.endpoints.smtp_syntax.reply import NO_ROOM, REJECTED, Reply, reply
-from nbfilter.message.tagging import fields, header_name
+from nbfilter.message.tagging import fields
 from nbfilter.verdict import Verdict, unscored
 
 log = logging.getLogger(__name__)
 
+# As much of a message that is too big as is searched for its sender and Message-ID.
+_HEADER_BYTES = 64 * 1024
 _FORGED = reply(550, "5.6.0 Too many header fields to remove the forged ones")
 
 
@@ -46,6 +49,7 @@ class Message:
         self._forgeries = Forgeries()
         self._text: bytearray | None = None if authenticated else bytearray(received)
         self._size = 0
+        self._verdict: Verdict | None = None
         self._in_body = False
 
     def add_recipient(self, path: bytes) -> None:
@@ -71,9 +75,9 @@ class Message:
         """The packets that end the message: our changes, or a refusal."""
         outcome = await self._decide()
         if isinstance(outcome, Reply):
-            self._log(queue_id, "-", outcome.wire.decode().rstrip())
+            self._log(queue_id, [self._verdict] if self._verdict else [], outcome.wire.decode().rstrip())
             return wire.refuse(outcome.wire)
-        self._log(queue_id, header_name(outcome.label) if outcome else "untagged", "continue")
+        self._log(queue_id, [outcome], "continue")
         ours = fields(outcome, self._services.headers) if outcome else []
         lead = b"" if self._space else b" "
         inserts = [wire.insert_header(name.encode(), lead + value.encode()) for name, value in reversed(ours)]
@@ -87,12 +91,16 @@ class Message:
         if self._authenticated or not self._readers.any_local:
             return None
         if self._text is None:
-            return unscored() if self._size > services.limits.message_bytes else NO_ROOM
-        raw, self._text = bytes(self._text), None
-        (verdict,) = await services.scoring.verdicts(raw, [self._readers.user])
-        if self._readers.refuse(verdict):
-            return REJECTED
-        return verdict
+            if self._size <= services.limits.message_bytes:
+                self._verdict = None
+                return NO_ROOM
+            verdict = self._verdict or unscored()
+        else:
+            raw, self._text = bytes(self._text), None
+            (verdict,) = await services.scoring.verdicts(raw, [self._readers.user])
+        self._verdict, refused = verdict, self._readers.refuse(verdict)
+        services.scoring.delivered(verdict, self._readers.local_users, "milter", refused)
+        return REJECTED if refused else verdict
 
     def _keep(self, piece: bytes) -> None:
         self._size += len(piece)
@@ -101,18 +109,19 @@ class Message:
         if self._size <= self._services.limits.message_bytes and self._held.take(len(piece)):
             self._text += piece
         else:
+            self._verdict = self._services.scoring.passed_over(bytes(self._text[:_HEADER_BYTES]))
             self._text = None
             self._held.release()
 
-    def _log(self, queue_id: bytes, label: str, answer: str) -> None:
+    def _log(self, queue_id: bytes, verdicts: list[Verdict | None], answer: str) -> None:
         """Text from outside is quoted, so it cannot forge a line."""
         log.info(
-            "queue_id=%r from=%r to=%r recipients=%d size=%d class=%s reply=%r",
+            "queue_id=%r from=%r to=%r recipients=%d size=%d %s reply=%r",
             queue_id.decode("ascii", "replace"),
             self._sender,
             self._first_recipient,
             self._readers.count,
             self._size,
-            label,
+            for_the_log(verdicts),
             answer,
         )

@@ -9,12 +9,14 @@ from nbfilter.config.listen import Listen
 from nbfilter.config.settings import Config
 from nbfilter.endpoints.connection import Connection, Reason
 from nbfilter.endpoints.faults import describe
+from nbfilter.endpoints.scoring import for_the_log
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.spamd import access, answers, wire
 from nbfilter.endpoints.spamd.wire import Refusal, Request
 from nbfilter.errors import InputError
 from nbfilter.lessons import Lesson, Outcome
-from nbfilter.message.tagging import header_name, strip
+from nbfilter.message.tagging import strip
+from nbfilter.verdict import public_class
 
 log = logging.getLogger(__name__)
 
@@ -58,12 +60,11 @@ class SpamdSession(Connection):
         raw = await self._message(request, parts[1])
         if request.command in wire.TEACHING:
             outcome = await self._teach(Lesson(raw, request.label, user))
-            log.info("spamd %s user=%r class=%r %s", request.command, user, request.label, outcome)
+            label = request.label and public_class(request.label)
+            log.info("spamd %s user=%r class=%r %s", request.command, user, label, outcome)
             return answers.taught(request, outcome)
-        (verdict,) = await self.services.scoring.verdicts(strip(raw), [user])
-        log.info(
-            "spamd %s user=%r size=%d class=%s", request.command, user, len(raw), header_name(verdict.label)
-        )
+        verdict = await self.services.scoring.answer(strip(raw), user, "spamd")
+        log.info("spamd %s user=%r size=%d %s", request.command, user, len(raw), for_the_log([verdict]))
         return answers.judged(request, raw, verdict, self._config.model.spam_threshold, self._config.headers)
 
     async def _peer(self) -> access.Peer:

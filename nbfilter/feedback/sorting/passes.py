@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from nbfilter.feedback.sorting.sorter import Steps
 from nbfilter.monitor import Monitor
 from nbfilter.store.mailbox_state import MailboxState
+from nbfilter.verdict import public_class
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,8 @@ def logged(steps: Steps, user: str | None, monitor: Monitor) -> Iterator[None]:
             if result.folder and result.verdict:
                 label = result.verdict.label
                 chance = result.verdict.posteriors.get(label, 0.0)
-                log.info("moved user=%r to=%r verdict=%r chance=%.3f", user, result.folder, label, chance)
+                line = "moved user=%r verdict=%r chance=%.3f message_id=%r"
+                log.info(line, user, public_class(label), chance, result.verdict.grounds.message_id)
         for folder in {result.folder for result in results if result.folder and result.made_folder}:
             log.info("made the folder %r for user %r", folder, user)
         for trouble in {result.trouble for result in results if result.trouble}:

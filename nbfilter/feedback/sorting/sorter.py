@@ -9,8 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from nbfilter.delivery import Delivery
 from nbfilter.engine.filter import Filter
 from nbfilter.engine.input_checks import is_empty_message
+from nbfilter.entry import NOBODY
 from nbfilter.errors import InputError
 from nbfilter.feedback import rules
 from nbfilter.feedback.comparison import Comparison
@@ -159,6 +161,8 @@ class Sorter:
         results: list[Result] = []
         moving: dict[Move, Result] = {}
         left: list[SeenCopy] = []
+        # Those whose verdict decides where they lie, unlike mail that its flags or its past keep in INBOX.
+        settled: list[Result] = []
         readings: dict[bytes, Reading] = {}
         for copy in batch:
             move = earlier.get(copy.identity)
@@ -172,12 +176,15 @@ class Sorter:
                 results.append(Result(trouble=f"cannot read the message {copy.item} in {INBOX}"))
                 continue
             # Mail here has seldom passed through us, so a field of ours in it may be forged.
-            readings[copy.identity] = reading = self._filter.read(strip(raw) or raw)
-            verdict = self._filter.classify(reading, self._user)
+            message = strip(raw) or raw
+            readings[copy.identity] = reading = self._filter.read(message)
+            verdict = self._filter.classify_for_record(message, self._user)
             result = Result(verdict=verdict, header=_header(raw))
             target = stay or self._target(verdict, reading)
             if isinstance(target, Stay):
                 results.append(result._replace(stays=target))
+                if not stay:
+                    settled.append(result)
                 # If we filed another delivery of it here, then any move of this one is the user's.
                 placed = BY_USER if move and move.mailbox == self._seen.id else LEFT
                 is_spam, is_unsure = verdict.label == SPAM, verdict.label == UNSURE
@@ -188,10 +195,18 @@ class Sorter:
                 self._chosen.add(copy.identity)
                 move = Move(copy.identity, verdict.label, target, self._seen.id, *copy.place, time.time())
                 moving[move] = result._replace(folder=target, made_folder=target not in self._view.folders)
+        self._record([*settled, *moving.values()])
         self._leave(left, readings)
         if moving and not self._dry_run:
             moving = {move: moving[move] for move in self._seen.moves.claim(moving)}
         return results + self._move(moving)
+
+    def _record(self, results: Sequence[Result]) -> None:
+        if not self._dry_run:
+            now, user = time.time(), self._user or NOBODY
+            self._filter.record(
+                [Delivery(now, user, "sort", each.verdict) for each in results if each.verdict]
+            )
 
     def _target(self, verdict: Verdict, reading: Reading) -> str | Stay:
         junk = self._junk() if verdict.label == SPAM else None

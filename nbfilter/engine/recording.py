@@ -1,0 +1,46 @@
+"""Put verdicts in the record, and join lessons to the verdicts that they answer. It raises StoreError."""
+
+import time
+from collections.abc import Sequence
+
+from nbfilter.delivery import Delivery
+from nbfilter.engine import classes
+from nbfilter.engine.grounds import keys_of
+from nbfilter.lessons import Outcome, Reading, Receipt
+from nbfilter.origin import Origin
+from nbfilter.store import verdict_log
+from nbfilter.store.database import Database, Session
+from nbfilter.store.packing import Packer
+from nbfilter.store.verdict_log import Reaction
+from nbfilter.verdict import SPAM
+
+
+def record(database: Database, deliveries: Sequence[Delivery], budget: int) -> int:
+    """Gives the number of them that were corrected while they waited in memory."""
+    with database.writing() as session:
+        verdict_log.add(database, session, deliveries, budget)
+        reactions, packer = [], Packer()
+        for lesson in verdict_log.lessons_since(session, min(each.at for each in deliveries)):
+            at, owner, class_id, name, hint, sent_at, origin, features = lesson
+            reading = Reading(b"", packer.unpack_features(features), sent_at, origin=Origin.unpacked(origin))
+            label = classes.FIXED_NAMES.get(class_id, name)
+            reactions.append(Reaction(at, owner, label, bool(hint), *keys_of(reading)))
+        return verdict_log.add_reactions(session, reactions)
+
+
+def note_lessons(
+    session: Session, lessons: Sequence[tuple[Reading, object, str, bool]], receipts: Sequence[Receipt]
+) -> int:
+    """Each is a reading, a label, an owner and whether it is a hint. Gives the number of corrections."""
+    if verdict_log.is_empty(session):
+        return 0
+    now = time.time()
+    reactions = [
+        Reaction(now, owner, receipt.now, hint, *keys_of(each))
+        for (reading, _, owner, hint), receipt in zip(lessons, receipts, strict=True)
+        # A hint that changed nothing may have met a firmer lesson, whose class is then in the receipt.
+        if receipt.now and not (hint and receipt.outcome == Outcome.UNCHANGED)
+        for each in (reading, reading.reported if receipt.now == SPAM else None)
+        if each
+    ]
+    return verdict_log.add_reactions(session, reactions)
