@@ -145,11 +145,6 @@ class Ledger:
             raise StoreError(f"the database is damaged: ledger entry {entry_id} is missing; restore a backup")
         return self.packer.unpack_features(rows[0][0])
 
-    def has_lessons(self, owner: str) -> bool:
-        return bool(
-            self.session.run("SELECT 1 FROM entries WHERE owner = ? AND removed = 0 LIMIT 1", [owner])
-        )
-
     def lessons_of(self, owner: str) -> Iterator[Entry]:
         return self._live("owner = ?", (owner,))
 
@@ -165,8 +160,10 @@ class Ledger:
     def read_before(self, tokeniser: int) -> Iterator[Entry]:
         return self._live("tokeniser < ?", (tokeniser,))
 
-    def has_lessons(self) -> bool:
-        return bool(self.session.run("SELECT 1 FROM entries WHERE removed = 0 LIMIT 1"))
+    def has_lessons(self, owner: str | None = None) -> bool:
+        """Of this owner, or else of anyone."""
+        where, values = ("", ()) if owner is None else ("AND owner = ?", (owner,))
+        return bool(self.session.run(f"SELECT 1 FROM entries WHERE removed = 0 {where} LIMIT 1", values))
 
     def labelled_twice(self) -> int:
         """How many messages have more than one label for one user, which none should."""
