@@ -75,7 +75,7 @@ class Scoring:
         return from_the_header(unscored(), raw, self._config)
 
     async def answer(self, raw: bytes, user: str | None, via: str) -> Verdict:
-        """For a client that delivers the message itself, so that to give it the verdict is to deliver that."""
+        """For a client that delivers the message itself, and so has the verdict recorded at once."""
         (verdict,) = await self.verdicts(raw, [user])
         self.delivered(verdict, (user or NOBODY,), via)
         return verdict

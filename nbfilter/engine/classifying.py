@@ -82,6 +82,6 @@ def explanation(replica: Replica, reader: Reader, raw: bytes, owner: str) -> Exp
     own, of_file = identities_of(raw, sent)
     taught = status.label_of(replica, owner, reading._replace(identity=own, file_identity=of_file))
     with replica.reading() as ledger:
-        own_model = bool(owner) and ledger.has_lessons(owner)
+        own_model = bool(owner) and ledger.has_lessons_of(owner)
     is_known = own_model or not owner or History(replica.database).has_had_mail(owner)
     return Explanation(verdict, questions, owner, own_model, is_known, taught)

@@ -104,14 +104,14 @@ def from_the_header(verdict: Verdict, raw: bytes, config: Config) -> Verdict:
 
 
 def keys_of(reading: Reading) -> tuple[tuple[int, ...], int]:
-    """The keys that its verdict may be under, and its content's. A mail server may add a Message-ID after us."""
+    """The keys that its verdict may be under, and its content's. A server may add a Message-ID later."""
     text, content = _digests(reading.features, reading.origin.sender, reading.sent_at)
     named = key(_message_id(_fields(reading.header))) or reading.origin.message
     return (named, text), content
 
 
 def _digests(features: Features, sender: int, sent_at: int) -> tuple[int, int]:
-    """Of the words of the body and the subject, which delivery leaves alone: without the date, and with it."""
+    """Of the words of the body and subject, which delivery leaves alone: without the date, and with it."""
     text = xxh3_64_intdigest(features[: features.searchsorted(_AFTER_THE_WORDS)].data, sender) >> 1
     return text, text ^ sent_at
 

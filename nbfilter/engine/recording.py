@@ -23,7 +23,7 @@ def record(database: Database, deliveries: Sequence[Delivery], budget: int) -> i
         for lesson in verdict_log.lessons_since(session, min(each.at for each in deliveries)):
             at, owner, class_id, name, hint, sent_at, origin, features = lesson
             reading = Reading(b"", packer.unpack_features(features), sent_at, origin=Origin.unpacked(origin))
-            label = classes.FIXED_NAMES.get(class_id, name)
+            label = classes.FIXED_NAMES.get(class_id) or str(name)
             reactions.append(Reaction(at, owner, label, bool(hint), *keys_of(reading)))
         return verdict_log.add_reactions(session, reactions)
 

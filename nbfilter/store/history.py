@@ -98,7 +98,7 @@ class JunkShare(NamedTuple):
 
 
 class History:
-    """Days are in UTC. Where a method takes a `user`, it is as `Filter.user` gives it, and None is everyone."""
+    """Days are in UTC. A `user` is as `Filter.user` gives it, and None is everyone."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -124,7 +124,7 @@ class History:
         return found
 
     def corrections(self, days: int = 30, user: str | None = None) -> dict[date, int]:
-        """For the same days as `traffic`: how many of that day's verdicts their users have since corrected."""
+        """For the same days as `traffic`: how many of that day's verdicts have since been corrected."""
         found = dict.fromkeys(_last_days(days), 0)
         return found | {date.fromisoformat(day): n for day, n in self._sums("day", CORRECTION, days, user)}
 
@@ -147,7 +147,7 @@ class History:
         return Agreement(*(Tally(cell.total(), cell[SPAM], cell[HAM]) for cell in cells))
 
     def users(self, days: int = KEPT_DAYS) -> dict[str, int]:
-        """Everyone who has had mail, whether or not they have taught, and how much. No user is the empty name."""
+        """Everyone who has had mail, and how much, even with nothing taught. No user is the empty name."""
         return dict(self._sums("owner", VERDICT, days, None))
 
     def has_had_mail(self, user: str) -> bool:
@@ -198,7 +198,8 @@ def add_counts(session: Session, counts: Mapping[Count, int]) -> None:
     DAYS.insert_all(
         session,
         [(names[day], *rest, messages) for (day, *rest), messages in counts.items() if messages],
-        "ON CONFLICT (day, kind, owner, label) DO UPDATE SET messages = history_days.messages + excluded.messages",
+        "ON CONFLICT (day, kind, owner, label)"
+        " DO UPDATE SET messages = history_days.messages + excluded.messages",
     )
 
 

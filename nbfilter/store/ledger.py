@@ -160,7 +160,7 @@ class Ledger:
     def read_before(self, tokeniser: int) -> Iterator[Entry]:
         return self._live("tokeniser < ?", (tokeniser,))
 
-    def has_lessons(self, owner: str | None = None) -> bool:
+    def has_lessons_of(self, owner: str | None = None) -> bool:
         """Of this owner, or else of anyone."""
         where, values = ("", ()) if owner is None else ("AND owner = ?", (owner,))
         return bool(self.session.run(f"SELECT 1 FROM entries WHERE removed = 0 {where} LIMIT 1", values))

@@ -24,7 +24,7 @@ class Table(NamedTuple):
         return f"INSERT INTO {self.name} ({', '.join(self.columns)}) VALUES ({placeholders})"
 
     def insert_all(self, session: Session, rows: Sequence[Sequence[object]], ending: str = "") -> None:
-        """Many rows to a statement. `run_many` gives up Python's lock for each, and a busy thread keeps it."""
+        """Many rows to a statement. `run_many` gives up the GIL at each row, and a busy thread keeps it."""
         row = f", ({', '.join('?' * len(self.columns))})"
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             some = rows[start : start + _ROWS_AT_ONCE]

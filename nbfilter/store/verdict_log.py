@@ -187,7 +187,7 @@ def _append(session: Session, deliveries: Sequence[Delivery]) -> tuple[int, int]
 def _without_retries(
     session: Session, deliveries: Sequence[Delivery], counts: Counter[Count]
 ) -> list[Delivery]:
-    """A message that is judged again is recorded again only if its label has changed, and still counts once."""
+    """A message that is judged again counts once, and is recorded again only if its label has changed."""
     latest: dict[object, Delivery] = {}
     for delivery in deliveries:
         message, content = delivery.verdict.grounds[:2]
@@ -224,7 +224,7 @@ def _held(session: Session, messages: set[int], days: int) -> defaultdict[int, l
 
 
 def _answered(reaction: Reaction, rows: list[_Held]) -> _Held | None:
-    """The user's own, or one where either side names no user. Senders reuse a Message-ID, so the words count."""
+    """The user's own, or else one with no user on either side. A Message-ID may be reused, so words count."""
     return max(
         (
             row

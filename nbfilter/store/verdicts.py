@@ -206,8 +206,9 @@ def find(session: Session, search: Search, limit: int, before: int | None) -> Pa
         # Rows are deleted only when others are added.
         tests["happened >= ?"] = [(time.time() // DAY - KEPT_DAYS) * DAY]
     newest = "ORDER BY happened DESC, id DESC"
+    ids = f"SELECT id FROM verdicts WHERE {' AND '.join(tests)} {newest} LIMIT ?"
     rows = session.run(
-        f"{_SELECT} WHERE id IN (SELECT id FROM verdicts WHERE {' AND '.join(tests)} {newest} LIMIT ?) {newest}",
+        f"{_SELECT} WHERE id IN ({ids}) {newest}",
         [*(value for values in tests.values() for value in values), limit + 1],
     )
     found = list(map(_past_verdict, rows[:limit]))
