@@ -12,7 +12,7 @@ import pytest
 
 from nbfilter.engine.filter import Filter
 from tests.support.chromium import chromium
-from tests.support.daemon import Daemon
+from tests.support.daemon import Daemon, eventually
 from tests.support.dashboard import ANN, MARKUP, live_a_month
 from tests.support.letters import crlf_letter, letter, text
 
@@ -68,7 +68,8 @@ def test_every_page_fits(tab, daemon, tmp_path, width, scheme, colour):
         if name == "Explain":
             body = f"{text('spam', 99, 30)}\n\n{text('travel', 99, 9)} {MARKUP} {'x' * 200}"
             tab.click("button", message=letter("spam", 99, body).decode(), user=ANN)
-        tab.screenshot(tmp_path / f"{name}.png")
+        if width == PHONE:
+            tab.screenshot(tmp_path / f"{name}.png")
         assert tab.value("document.title") == f"{name} · nbfilter" and tab.fits()
         assert tab.value("getComputedStyle(document.body).backgroundColor") == colour
 
@@ -81,6 +82,33 @@ def test_a_sender_that_is_blocked_in_the_browser_goes_to_junk(tab, daemon, tmp_p
     assert list(daemon.folder.glob("mail/kim@example.org/.Junk/new/*"))
     tab.click("[value=remove]")
     assert not daemon.model.senders()
+
+
+def test_missed_spam_that_is_moved_is_counted_and_found(tab, daemon, tmp_path):
+    def corrections():
+        return sum(daemon.model.history().corrections().values())
+
+    site, before = log_in(tab, daemon), int(tab.texts(".tiles b")[1])
+    wanted, maildir = corrections() + 12, daemon.folder / "mail/lee@example.org"
+    for number in range(900, 912):
+        daemon.send(crlf_letter("ham", number), "lee@example.org")
+    for part in ("cur", "new", "tmp"):
+        (maildir / ".Junk" / part).mkdir(parents=True, exist_ok=True)
+    for file in list(maildir.glob("new/*")):
+        file.rename(maildir / ".Junk/cur" / f"{file.name}:2,S")
+    eventually(lambda: corrections() == wanted)
+    tab.visit(site)
+    assert int(tab.texts(".tiles b")[1]) == before + 12
+    tab.visit(site + "search")
+    tab.click("button", message_id="905@ham.example")
+    tab.screenshot(tmp_path / "found.png")
+    assert tab.texts(".what .tag") == ["ham", "spam"] and tab.fits()
+    assert tab.texts("dd")[-1].startswith("corrected it to spam")
+    tab.click(".verdict a")
+    assert tab.value("[...document.querySelectorAll('label input')].map(n => n.value)") == [
+        "sender2@ham.example",
+        "lee@example.org",
+    ]
 
 
 def test_another_site_cannot_submit_a_form(tab, daemon, tmp_path):

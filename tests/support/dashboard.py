@@ -35,7 +35,9 @@ def record(model, *deliveries, taught=None):
     rows = []
     for at, user, label, *more in deliveries:
         grounds = Grounds(next(_KEYS), sender=f"news@{label}.example")._replace(**(more[0] if more else {}))
-        rows.append(Delivery(at, user, "smtp", Verdict(label, {label: 0.97}, grounds=grounds)))
+        sure = 1 - random.Random(grounds.message).random() ** 3 / 10
+        chances = {"spam": sure - 0.4} if label == "unsure" else {label: sure}
+        rows.append(Delivery(at, user, "smtp", Verdict(label, chances, grounds=grounds)))
     with model._database.writing() as session:
         verdict_log.add(model._database, session, rows, 10**9)
         if taught:
@@ -57,15 +59,19 @@ def live_a_month(model):
         "unsure": ("hello@club.example",),
     }
 
-    def mail(count, back, weights):
+    def mail(count, back, weights, sender=None):
         for label in pick.choices(list(senders), weights, k=count):
             upstream = "spam" if (label == "spam") != (pick.random() < 0.04) else "ham"
-            grounds = {"sender": pick.choice(senders[label]), "upstream": upstream}
+            grounds = {"sender": sender or pick.choice(senders[label]), "upstream": upstream}
             grounds["upstream_score"] = pick.uniform(6, 12) if upstream == "spam" else pick.uniform(-2, 4)
             grounds["message_id"] = f"<{pick.randrange(10**9)}@mail.example>"
             yield now - 86400 * back - pick.randrange(3000), pick.choice(users), label, grounds
 
     for back in reversed(range(30)):
         record(model, *mail(pick.randrange(120, 200), back, (50, 30, 9, 5, 3)))
-        record(model, *mail(1 + back**2 // 70 + pick.randrange(3), back, (2, 0, 0, 0, 1)), taught="spam")
+        record(
+            model,
+            *mail(1 + back**2 // 70 + pick.randrange(3), back, (2, 0, 0, 0, 1), "deals@outlet.example"),
+            taught="spam",
+        )
     model.history().report(Health("mail.example.org", now, 12))

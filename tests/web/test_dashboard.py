@@ -14,10 +14,12 @@ from nbfilter.engine.filter import Filter
 from nbfilter.errors import StoreError
 from nbfilter.explanation import Clue, Question
 from nbfilter.lessons import Lesson
+from nbfilter.message.html import read_page
 from nbfilter.store.history import Health, JunkShare
 from nbfilter.web.dashboard.alerts import of_junk
 from nbfilter.web.dashboard.charts import traffic_chart
 from nbfilter.web.dashboard.evidence import evidence, shown
+from nbfilter.web.dashboard.html_text import text_of
 from tests.support.dashboard import ANN, MARKUP, client_of, record
 from tests.support.letters import TOPICS, letter, train
 
@@ -120,6 +122,20 @@ async def test_the_colour_of_spam_is_not_a_folders(client, mail_filter):
     spam, folders = (await page(client.post("/explain", data={"message": raw, "user": ANN}))).css(".wide")
     assert texts(spam, "pre .spam") == ["lottery"]
     assert folders.css("pre .folders") and not folders.css(".spam")
+
+
+async def test_explain_says_what_decided_and_whose_model_it_was(client, mail_filter):
+    mail_filter.block_senders("@ham.example")
+    form = {"message": letter("ham").decode(), "user": "typo@example.org"}
+    verdict = (await page(client.post("/explain", data=form))).css_first("section")
+    assert texts(verdict, "b") == ["spam"]
+    assert "a sender list" in verdict.text() and "typo@example.org is unknown" in verdict.text()
+
+
+async def test_a_fault_of_our_own_is_a_page_and_is_logged(client, mail_filter, monkeypatch, caplog):
+    monkeypatch.setattr(mail_filter, "senders", None)
+    assert texts(await page(client.get("/senders"), 500), "h2") == ["500 Internal Server Error"]
+    assert "TypeError" in caplog.text
 
 
 async def test_a_huge_paste_is_not_sent_back(client):
@@ -272,6 +288,36 @@ def test_marking_loses_no_text(raw):
     message = shown(raw, ReadingLimits())
     found = evidence(message, Question("spam", "not spam", 0, [Clue("body", "0", 1)], 1))
     assert "".join(piece.text for piece in found.body) == message.body.text
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                *[
+                    "<p>",
+                    "</P>",
+                    "<BR>",
+                    "<b>",
+                    "</B>",
+                    "<div>",
+                    "<td>",
+                    "<pre>",
+                    "Ab",
+                    "cD",
+                    "É",
+                    "&AMP;",
+                    "&lt;",
+                    "<!--X-->",
+                ],
+                " ",
+            ]
+        )
+    )
+)
+def test_html_is_shown_with_the_words_that_are_judged(pieces):
+    markup = "".join(pieces)
+    assert text_of(markup).lower().split() == "".join(read_page(markup).texts).lower().split()
 
 
 @given(st.lists(st.dictionaries(st.sampled_from([*TOPICS, "unsure"]), st.integers(0, 10**7)), min_size=1))

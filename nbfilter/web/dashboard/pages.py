@@ -1,20 +1,24 @@
 """The dashboard's pages, which run no script and load nothing.
 
 Whoever mounts them checks the token, and refuses a POST that another site has sent. Bad input gets a page
-with status 400 or 413, and a database that cannot be read one with 503.
+with status 400 or 413, a database that cannot be read one with 503, and any other fault one with 500.
 """
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import InputError, StoreError
+from nbfilter.store.verdicts import described
 from nbfilter.web.dashboard import figures, senders, verdicts
 from nbfilter.web.dashboard.alerts import Alert
 from nbfilter.web.dashboard.evidence import MOST_CHARACTERS, evidence, shown
 from nbfilter.web.dashboard.responses import error_page, page
+
+log = logging.getLogger(__name__)
 
 Values = dict[str, object]
 Handler = Callable[[web.Request], Awaitable[web.Response]]
@@ -95,6 +99,9 @@ def _answering(handler: Handler) -> Handler:
             return error_page(request, 400, str(error))
         except StoreError as error:
             return error_page(request, 503, str(error))
+        except Exception:
+            log.exception("the dashboard's page %s failed", request.path)
+            return error_page(request, 500, "this page failed, and the daemon's log says why")
 
     return answer
 
@@ -102,7 +109,7 @@ def _answering(handler: Handler) -> Handler:
 async def _fields(request: web.Request, *names: str) -> list[str]:
     try:
         form = await request.post()
-    except (ValueError, LookupError):
+    except (ValueError, LookupError, ConnectionError, web.RequestPayloadError):
         raise InputError("the form cannot be read as UTF-8 text") from None
     texts = [value for name in names if isinstance(value := form.get(name, ""), str)]
     if len(texts) < len(names):
@@ -119,6 +126,7 @@ def _explained(mail_filter: Filter, message: str, user: str) -> Values:
         "message": message if len(message) <= MOST_CHARACTERS else "",
         "user": user,
         "explanation": explanation,
+        "decided_by": described(explanation.verdict.cause),
         "evidence": [evidence(text, question) for question in explanation.questions],
         "is_cut": text.is_cut,
     }

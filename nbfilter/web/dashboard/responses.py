@@ -11,6 +11,7 @@ from aiohttp import web
 from jinja2 import Environment
 
 from nbfilter.pages.rendering import templates_of
+from nbfilter.store.verdicts import is_disputed
 from nbfilter.web.dashboard.charts import colour_of
 
 _POLICY = (
@@ -44,6 +45,7 @@ def error_page(request: web.Request, status: int, reason: str) -> web.Response:
 def _templates() -> Environment:
     templates = templates_of("nbfilter.web.dashboard")
     templates.filters.update(colour=colour_of, brief=_brief, number="{:,}".format, ago=_ago, utc=_utc)
+    templates.tests["disputed"] = is_disputed
     return templates
 
 
