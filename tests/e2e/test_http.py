@@ -66,8 +66,8 @@ def test_classify_learn_and_forget(daemon):
     assert ask(daemon, "/learn?class=offers&user=Bob+x@example.org", raw) == (200, learned)
     assert "offers" in ask(daemon, "/classify?user=bob@example.org", raw)[1]["posteriors"]
     assert ask(daemon, "/forget?user=bob@example.org", raw)[1]["outcome"] == "forgotten"
-    (correction,) = eventually(lambda: daemon.history.recent_corrections(user="bob@example.org"))
-    assert (correction.was, correction.label) == ("spam", "offers")
+    (verdict,) = eventually(lambda: daemon.history.recent_verdicts(user="bob@example.org"))
+    assert (verdict.via, verdict.message_id) == ("http", "<700@spam.example>")
     text = ask(daemon, "/metrics")[1]
     assert b"offers" not in text and b"bob" not in text
 
@@ -102,6 +102,12 @@ def test_a_browser_gives_the_token_as_a_password(daemon):
     )
 
 
+def test_a_page_that_is_refused_is_still_a_page(daemon):
+    for path, listener, status in (("/search", 1, 401), ("/senders", 2, 403)):
+        got, body = ask(daemon, path, headers={}, listener=listener)
+        assert got == status and b"<code>token</code>" in body
+
+
 def test_with_no_token_only_health_and_metrics_answer(daemon):
     assert [ask(daemon, path, listener=2)[0] for path in ("/healthz", "/metrics", "/")] == [200, 200, 403]
 
@@ -134,7 +140,7 @@ def test_mail_and_moves_reach_the_history(daemon):
     (file,) = (root / "new").iterdir()
     file.rename(root / ".Junk/cur" / f"{file.name}:2,S")
     (correction,) = eventually(lambda: daemon.history.recent_corrections(user="ann@example.org"))
-    assert (correction.was, correction.label) == ("ham", "spam")
+    assert (correction.label, correction.taught) == ("ham", "spam")
 
 
 def test_metrics_outlive_workers_and_a_reload_reads_the_token_again(tmp_path):

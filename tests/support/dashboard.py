@@ -67,11 +67,10 @@ def live_a_month(model):
             grounds["message_id"] = f"<{pick.randrange(10**9)}@mail.example>"
             yield now - 86400 * back - pick.randrange(3000), pick.choice(users), label, grounds
 
+    right, missed = [], []
     for back in reversed(range(30)):
-        record(model, *mail(pick.randrange(120, 200), back, (50, 30, 9, 5, 3)))
-        record(
-            model,
-            *mail(1 + back**2 // 70 + pick.randrange(3), back, (2, 0, 0, 0, 1), "deals@outlet.example"),
-            taught="spam",
-        )
+        right += mail(pick.randrange(120, 200), back, (50, 30, 9, 5, 3))
+        missed += mail(1 + back**2 // 70 + pick.randrange(3), back, (2, 0, 0, 0, 1), "deals@outlet.example")
+    record(model, *right)
+    record(model, *missed, taught="spam")
     model.history().report(Health("mail.example.org", now, 12))

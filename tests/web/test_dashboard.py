@@ -23,6 +23,8 @@ from nbfilter.web.dashboard.html_text import text_of
 from tests.support.dashboard import ANN, MARKUP, client_of, record
 from tests.support.letters import TOPICS, letter, train
 
+HTML_PIECES = "<p>|</P>|<BR>|<b>|</B>|<div>|<td>|<pre>|Ab|cD|É|&AMP;|&lt;|<!--X-->| "
+
 
 @pytest.fixture
 def mail_filter(tmp_path):
@@ -290,31 +292,7 @@ def test_marking_loses_no_text(raw):
     assert "".join(piece.text for piece in found.body) == message.body.text
 
 
-@given(
-    st.lists(
-        st.sampled_from(
-            [
-                *[
-                    "<p>",
-                    "</P>",
-                    "<BR>",
-                    "<b>",
-                    "</B>",
-                    "<div>",
-                    "<td>",
-                    "<pre>",
-                    "Ab",
-                    "cD",
-                    "É",
-                    "&AMP;",
-                    "&lt;",
-                    "<!--X-->",
-                ],
-                " ",
-            ]
-        )
-    )
-)
+@given(st.lists(st.sampled_from(HTML_PIECES.split("|"))))
 def test_html_is_shown_with_the_words_that_are_judged(pieces):
     markup = "".join(pieces)
     assert text_of(markup).lower().split() == "".join(read_page(markup).texts).lower().split()
