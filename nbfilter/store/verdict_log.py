@@ -29,7 +29,7 @@ from nbfilter.store.verdicts import (
 from nbfilter.verdict import HAM, RESERVED, SPAM, UNSCORED, Verdict
 
 # What the record may take of the size budget, and what it keeps even when the lessons have filled that.
-MOST_SHARE, _LEAST_SHARE = 0.25, 0.02
+MOST_SHARE, _LEAST_SHARE = 0.35, 0.02
 # Measuring PostgreSQL reads every row, so it is done once for each such share of the budget that is written.
 _SIZING_SHARE = 0.01
 # A row and its index entries, without their texts, as measured in SQLite.

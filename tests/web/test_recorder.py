@@ -1,13 +1,17 @@
 import re
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
+from nbfilter.delivery import Delivery
+from nbfilter.engine.filter import Filter
+from nbfilter.engine.recorder import QUEUE_LENGTH
 from nbfilter.errors import StoreError
 from nbfilter.verdict import unscored
 from nbfilter.web.metrics import METRICS, Totals
-from nbfilter.web.recorder import QUEUE_LENGTH, Recorder
+from nbfilter.web.recorder import Recorder
 
 
 @pytest.fixture
@@ -20,12 +24,21 @@ def no_database():
     raise StoreError("the database is locked")
 
 
-def test_events_that_cannot_be_kept_are_still_counted(totals):
-    recorder, many = Recorder(totals, no_database, dict), QUEUE_LENGTH + 5
-    recorder.scored([None] * many, [unscored()] * many, 0.1)
-    assert b"history_dropped_total 5.0" in recorder.metrics()
+def test_verdicts_wait_for_the_database_and_those_with_no_room_are_counted(totals, caplog):
+    opened, many = no_database, QUEUE_LENGTH + 5
+    recorder = Recorder(totals, lambda: opened(), dict)
+    for _ in range(many):
+        recorder.delivered(Delivery(time.time(), "", "smtp", unscored()))
     recorder.flush()
-    assert b"history_dropped_total %d.0" % many in recorder.metrics()
+    with Filter(":memory:") as mail_filter:
+
+        def opened():
+            return mail_filter
+
+        recorder.flush()
+        recorder.flush()
+        assert mail_filter.history().users() == {"": QUEUE_LENGTH}
+    assert b"history_dropped_total 5.0" in recorder.metrics() and caplog.text.count("left out") == 1
     assert b'verdicts_total{class="unscored"} %d.0' % many in recorder.metrics()
 
 
