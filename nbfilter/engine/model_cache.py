@@ -273,7 +273,7 @@ class ModelCache:
 def check_training(ledger: Ledger, scorer: Scorer) -> None:
     """Steps that one method took mean nothing to another."""
     recorded = ledger.state().training
-    if recorded not in ("", scorer.training) and ledger.has_lessons():
+    if recorded not in ("", scorer.training) and ledger.has_lessons_of():
         was, now = (name.partition("/")[0] for name in (recorded, scorer.training))
         cause = (
             f"as {was}, but model.kind needs {now}"
