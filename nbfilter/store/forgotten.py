@@ -93,13 +93,19 @@ def entry(session: Session, packer: Packer, owner: str, identity: bytes) -> Entr
         0,
         owner,
         identity,
+        kept.class_id,
         hint=False,
         shared=False,
         private=False,
         corrected=False,
         learned_at=0.0,
+        sent_at=kept.sent_at,
+        tokeniser=kept.tokeniser,
         steps=Steps(),
-        **kept._asdict() | {"features": packer.unpack_features(kept.features)},
+        features=packer.unpack_features(kept.features),
+        origin=kept.origin,
+        other_side=kept.other_side,
+        tagged_spam=kept.tagged_spam,
     )
 
 

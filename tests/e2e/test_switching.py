@@ -85,6 +85,22 @@ def test_from_preview_to_trial(site):
         eventually(lambda: (site.label(good), site.label(spam)) == ("ham", "spam"))
 
 
+def test_compare_shows_whom_the_user_sided_with(site):
+    for number in range(40):
+        site.box.put("INBOX", letter("ham", number), "S")
+        site.box.put("Junk", letter("spam", number))
+    site.step("train.sh")
+    site.config.write_text(f'{site.config.read_text()}[upstream]\nfilter = "spamassassin"\n')
+    passed = b"X-Spam-Status: No, score=0.4 required=5.0\n" + letter("spam", 60)
+    with Daemon("--config", site.config) as daemon:
+        eventually(lambda: "finished the first look" in daemon.output)
+        missed = site.box.put("INBOX", site.run("nbfilter", "filter", "--user", ANN, stdin=passed).encode())
+        site.box.put("INBOX", tagged(letter("ham", 60), "ham"), "S")
+        eventually(lambda: site.label(letter("ham", 60)))
+        site.box.move(missed, "Junk")
+        eventually(lambda: "sided with nbfilter on 1 " in site.step("compare.sh"))
+
+
 def test_training_again_learns_nothing_from_the_old_filters_junk(site):
     fields = ["X-Spam: Yes", "X-Spam-Flag: YES", "X-Bogosity: Spam, tests=bogofilter"]
     for number, field in enumerate(fields):

@@ -4,8 +4,10 @@ import time
 import pytest
 
 from nbfilter import Filter
+from nbfilter.config.settings import Config, Storage
 from nbfilter.feedback import comparison
 from nbfilter.feedback.maildir_view import MaildirView
+from nbfilter.lessons import Lesson
 from nbfilter.mailboxes.roles import Roles
 from nbfilter.store import forgotten
 from nbfilter.store.ledger import Ledger
@@ -66,6 +68,31 @@ def test_what_is_kept_of_a_forget_is_erased(model, ledger, monkeypatch, eraser):
     else:
         model.remove_user(ANN)
     assert (ledger(kept), model.undo(ANN, since)) == (0, [])
+
+
+def test_what_is_kept_of_a_forget_goes_before_any_lesson_does(tmp_path):
+    def long(number):
+        return letter("ham", number) + random.Random(number).randbytes(12_000).hex(" ", 4).encode()
+
+    with Filter(tmp_path / "small.db", Config(storage=Storage(1_000_000))) as model:
+        model.learn(long(0), "ham", ANN)
+        since = time.time()
+        model.forget(long(0), ANN)
+        for number in range(1, 500):
+            assert model.status(ANN).classes.get("ham", 0) == number - 1
+            model.learn(long(number), "ham", ANN)
+            if all(receipt.was for receipt in model.plan_undo(ANN, since).receipts):
+                return
+    pytest.fail("the budget was never reached")
+
+
+def test_a_forget_is_restored_on_postgresql(postgres):
+    with Filter(postgres.new_database()) as model:
+        model.teach([Lesson(letter("ham"), "tax", ANN, first_training=True)])
+        model.forget(letter("ham"), ANN)
+        model.rebuild()
+        assert model.plan_undo(ANN, 0).receipts == model.undo(ANN, 0)
+        assert (model.label_of(letter("ham"), ANN), model.verify()) == ("tax", [])
 
 
 def test_a_resumed_first_look_is_spared_but_a_move_meanwhile_is_not(model, tmp_path, monkeypatch):
