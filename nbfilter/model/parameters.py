@@ -429,13 +429,15 @@ class UpstreamWeights(Struct, frozen=True):
     # A verdict of spam is final until the filter has accused this many good messages.
     doubted_from: int = 2
     # It then weighs the log of how rarely good mail is accused, times `verdict` and `a_point` for each point.
-    verdict: float = 1.0
-    a_point: float = 0.1
+    # Behind rspamd on spamassassin, twice these junked 2 more good messages and caught 1 more spam.
+    verdict: float = 0.5
+    a_point: float = 0.05
     most_points: int = 15
     good_padding: int = 100
     # Scores short of a verdict are learned in bands that start at these points.
     bands: tuple[int, ...] = (1, 2, 3, 4)
     # A band or a failure weighs this share of its log-likelihood ratio, since the model sees much the same.
+    # In that trial it caught 10 more spam than a share of 0, and junked 4 more good messages.
     sign: float = 0.5
     padding: int = 20
     # The default thresholds are 5.6 apart, so a band and a failure together never junk what was ham.

@@ -7,6 +7,7 @@ from nbfilter.message.fields import sent_at
 from nbfilter.message.mime import MESSAGES, read_content
 from nbfilter.tokens.body import opening, passes_on_other_mail, read_body
 from nbfilter.tokens.header import as_first_scored, header_runs, since_scoring
+from nbfilter.tokens.hops import public_networks
 from nbfilter.tokens.links import link_runs
 from nbfilter.tokens.origins import origin_of
 from nbfilter.tokens.runs import Tokens, one_term
@@ -19,9 +20,12 @@ CHANGED_IN: dict[Group, int] = {}
 
 
 def tokenise(raw: bytes, limits: ReadingLimits, authserv_id: bytes = b"", is_stored: bool = True) -> Tokens:
-    """Only in stored mail is a field of ours believed. In mail to be scored, a sender may have written it."""
+    """Unless the mail `is_stored`, a field of ours that stands below a hop from outside is the sender's."""
     content = read_content(raw, limits)
-    added = since_scoring(content.fields, content.first) if is_stored else 0
+    added = since_scoring(content.fields, content.first)
+    if added and not is_stored:
+        hops = [value for name, value in content.fields[:added] if name == b"received"]
+        added = 0 if public_networks(hops) else added
     prose, terms, named = header_runs(as_first_scored(content.fields, added))
     origin, name_terms = origin_of(named, content.fields, added, authserv_id)
     body = read_body(content)

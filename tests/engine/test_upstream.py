@@ -10,6 +10,7 @@ from nbfilter.config.settings import Config
 from nbfilter.lessons import Lesson
 from nbfilter.mailboxes.verdict_fields import called_spam
 from nbfilter.message.upstream import upstream_verdict
+from nbfilter.screening import CALLED_SPAM, DMARC_FAILED
 from nbfilter.verdict import Cause, Decider
 from tests.support.letters import letter, text, train
 
@@ -156,3 +157,19 @@ def test_a_forged_class_does_not_hide_the_hops_above_it():
         assert honest != model.classify(raw)
         assert model.classify(forged) == model.classify_many([forged])[0] == honest
         assert model.explain(forged).verdict == honest
+
+
+def test_a_failure_is_found_inside_spamassassins_wrapper():
+    inner = FAILS + letter("ham", 0)
+    outer = (
+        b"Received: from localhost by mx.example.org with SpamAssassin (version 4.0.1)\n"
+        + b"".join(line for line in inner.splitlines(True) if line.startswith((b"From:", b"Subject:")))
+        + YES
+        + b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/plain\n\nA report.\n"
+        b"--b\nContent-Type: message/rfc822; x-spam-type=original\n"
+        b"Content-Description: original message before SpamAssassin\n\n%b\n--b--\n" % inner
+    )
+    with behind() as model:
+        wanted = model.read(YES + inner).screening
+        assert model.read(outer).screening == model.read_for_scoring(outer).screening == wanted
+        assert (wanted.verdict, wanted.failure) == (CALLED_SPAM, DMARC_FAILED)
