@@ -8,7 +8,8 @@ from nbfilter.origin import FAILED, PASSED, UNCHECKED
 from nbfilter.screening import DMARC_FAILED, NOTHING_FAILED, SPF_OR_DKIM_FAILED
 
 # Comments and quoted strings can hold a sender's text (section 2.2).
-_NOT_THE_VERIFIERS = re.compile(rb'"(?>[^"\\]++|\\.)*+"|\((?>[^()\\]++|\\.|\([^()]*+\))*+\)', re.DOTALL)
+_NOT_THE_VERIFIERS = re.compile(rb'"[^"]*+"|\((?>[^()]++|\([^()]*+\))*+\)')
+_QUOTED_PAIR = re.compile(rb"\\.", re.DOTALL)
 _RESULT = re.compile(rb";\s*+dmarc\s*+=\s*+([a-z]++)([^;]*+)")
 _DOMAIN = re.compile(rb"header\.from\s*+=\s*+([^\s;]++)")
 _FIELD = re.compile(rb"\nauthentication-results:(.*+(?>\n[ \t].*+)*+)")
@@ -25,7 +26,7 @@ def dmarc(fields: Iterable[bytes], authserv_id: bytes, domain: bytes) -> int:
         text = field[:_LONGEST].lower()
         if authserv_id and not _is_from(text, authserv_id):
             continue
-        if result := _RESULT.search(_NOT_THE_VERIFIERS.sub(b" ", text)):
+        if result := _RESULT.search(_own_words(text)):
             checked = _DOMAIN.search(result[2])
             is_ours = bool(authserv_id) and (checked is None or (b"." + domain).endswith(b"." + checked[1]))
             return (
@@ -39,8 +40,13 @@ def worst_failure(raw: bytes, authserv_id: bytes) -> int:
     fields = (field[:_LONGEST] for field in _FIELD.findall(b"\n" + raw[: header_end(raw)].lower()))
     if not (ours := [field for field in fields if _is_from(field, authserv_id)]):
         return 0
-    failed = {method for field in ours for method in _FAILURE.findall(_NOT_THE_VERIFIERS.sub(b" ", field))}
+    failed = {method for field in ours for method in _FAILURE.findall(_own_words(field))}
     return DMARC_FAILED if b"dmarc" in failed else SPF_OR_DKIM_FAILED if failed else NOTHING_FAILED
+
+
+def _own_words(field: bytes) -> bytes:
+    """Escapes go first, or each escaped quote would start a search to the end of the field."""
+    return _NOT_THE_VERIFIERS.sub(b" ", _QUOTED_PAIR.sub(b"_", field))
 
 
 def _is_from(field: bytes, authserv_id: bytes) -> bool:

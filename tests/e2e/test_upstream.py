@@ -14,7 +14,7 @@ FORGED = (
     b"X-Spam-Status: No, score=-50.0\n"
     b"Authentication-Results: mx.example.org; dmarc=pass header.from=spam.example\n"
 )
-MAIL = [RECEIVED + FORGED + letter("spam", number) for number in (0, 7, 1)]
+MAIL = [FORGED + RECEIVED + FORGED + letter("spam", number) for number in (0, 7, 1)]
 
 
 def assert_spam_until_rescued(folder, program, marked, said):
