@@ -15,7 +15,7 @@ from nbfilter.config.settings import Config
 from nbfilter.engine.explaining import WHOLE, folder_terms
 from nbfilter.engine.judging import Judgement
 from nbfilter.explanation import Clue
-from nbfilter.features import GROUPS, HASH_BITS, Features, Group
+from nbfilter.features import GROUPS, HASH_BITS, Features, Group, group_edges
 from nbfilter.lessons import Reading
 from nbfilter.message.addresses import mailboxes
 from nbfilter.message.fields import field_text
@@ -45,17 +45,17 @@ _AFTER_THE_WORDS = np.uint32(Group.HEADER << HASH_BITS)
 
 
 class Weighing(NamedTuple):
-    """`places` are the features that `weights` are of, or None for all. `parts` is as the record has it."""
+    """`parts` is as the record has it. `weights`, if words are to be named, are of `places` or of all."""
 
     parts: bytes
     reasons: list[Clue]
-    places: "np.ndarray | None"
-    weights: np.ndarray
+    places: np.ndarray | None
+    weights: np.ndarray | None
 
 
 def weighing(scorer: Scorer, judgement: Judgement, features: Features) -> Weighing:
     """Of spam against the rest, or of the folder that was chosen. The caller holds the replica's lock."""
-    spam, terms = judgement.spam, None
+    spam, terms, is_named = judgement.spam, None, judgement.verdict.label in (SPAM, UNSURE)
     if judgement.verdict.label not in RESERVED and (found := folder_terms(scorer, judgement)):
         _, _, terms, shifts = found
     else:
@@ -63,7 +63,7 @@ def weighing(scorer: Scorer, judgement: Judgement, features: Features) -> Weighi
         if isinstance(scorer, Textbook):
             terms = scorer.spam_terms(spam.model, spam.vector, spam.own_ham)
     if terms:
-        return _weighing_of(terms, shifts, features)
+        return _weighing_of(terms, shifts, features, is_named)
     weights, unit, sums = spam.evidence.terms, spam.model.unit(), [0.0] * GROUPS
     groups, starts, start = [], [], 0
     for group, size in enumerate(spam.vector.sizes.tolist()):
@@ -73,14 +73,13 @@ def weighing(scorer: Scorer, judgement: Judgement, features: Features) -> Weighi
             start += size
     for group, total in zip(groups, np.add.reduceat(weights, starts).tolist(), strict=True):
         sums[group] = unit * total
-    is_named = judgement.verdict.label in (SPAM, UNSURE)
-    return Weighing(PARTS.pack(*sums), _reasons(shifts), None, unit * weights if is_named else weights[:0])
+    return Weighing(PARTS.pack(*sums), _reasons(shifts), None, unit * weights if is_named else None)
 
 
 def grounded(verdict: Verdict, reading: Reading, weighed: Weighing, config: Config) -> Verdict:
     clues = weighed.reasons
-    if verdict.label in (SPAM, UNSURE) and len(weighed.weights):
-        clues = _strongest_words(reading, weighed, config.storage.subjects) + clues
+    if verdict.label in (SPAM, UNSURE) and weighed.weights is not None:
+        clues = _strongest_words(reading, weighed.places, weighed.weights, config.storage.subjects) + clues
     fields = _fields(reading.header)
     message_id = _message_id(fields)
     text, content = _digests(reading.features, reading.origin.sender, reading.sent_at)
@@ -148,38 +147,36 @@ def _reasons(shifts: list[tuple[str, float]]) -> list[Clue]:
     return [Clue(WHOLE, reason, round(by, 2)) for reason, by in shifts if abs(by) >= _LEAST_SHOWN]
 
 
-def _weighing_of(terms: Terms, shifts: list[tuple[str, float]], features: Features) -> Weighing:
+def _weighing_of(
+    terms: Terms, shifts: list[tuple[str, float]], features: Features, is_named: bool
+) -> Weighing:
     sums = np.bincount(features[terms.places] >> HASH_BITS, terms.weights, GROUPS)
     most = np.finfo(np.float16).max
     parts = PARTS.pack(*sums.clip(-most, most).tolist())
-    return Weighing(parts, _reasons([*terms.others, *shifts]), terms.places, terms.weights)
+    return Weighing(
+        parts, _reasons([*terms.others, *shifts]), terms.places, terms.weights if is_named else None
+    )
 
 
-def _strongest_words(reading: Reading, weighed: Weighing, subjects: bool) -> list[Clue]:
-    if reading.runs is None:
-        return []
-    groups = _NAMED | {Group.SUBJECT} if subjects else _NAMED
-    prose, terms = ([run for run in runs if run[0] in groups] for runs in reading.runs)
+def _strongest_words(
+    reading: Reading, places: np.ndarray | None, weights: np.ndarray, subjects: bool
+) -> list[Clue]:
+    """The features are chosen first, so that only those few need be looked for among the words."""
+    features = reading.features
+    if places is not None:
+        weights = np.bincount(places, weights, len(features))
+    groups, edges = _NAMED | {Group.SUBJECT} if subjects else _NAMED, group_edges(features).tolist()
+    nameable = np.concatenate([np.arange(edges[group], edges[group + 1]) for group in groups])
+    best = nameable[np.argpartition(-weights[nameable], min(MOST_WORDS, len(nameable)) - 1)[:MOST_WORDS]]
+    prose, terms = ([run for run in runs if run[0] in groups] for runs in reading.runs or ((), ()))
     spelled = words(b" ".join([text for _, _, text in prose]))
     spelled += filter(None, b" ".join([text for _, _, text in terms]).split(b" "))
     if not spelled:
         return []
-    singles = hashed(Tokens(prose, terms, b"", 0))[: len(spelled)]
-    weights = weighed.weights
-    if weighed.places is not None:
-        weights = np.bincount(weighed.places, weights, len(reading.features))
-    # Each feature that has a word gets that word's number, and the rest get none.
-    numbers = np.full(len(weights), -1)
-    numbers[reading.features.searchsorted(singles)] = np.arange(len(singles))
-    nameable = np.flatnonzero((numbers >= 0) & (weights > 0))
-    best = nameable[weights[nameable].argsort()[: -MOST_WORDS - 1 : -1]]
-    return [
-        Clue(
-            PART_NAMES[Group(feature >> HASH_BITS)],
-            _text(spelled[number][:_LONGEST_WORD].replace(b"\t", b" ")),
-            round(weight, 3),
-        )
-        for feature, number, weight in zip(
-            reading.features[best].tolist(), numbers[best].tolist(), weights[best].tolist(), strict=True
-        )
-    ]
+    singles, clues = hashed(Tokens(prose, terms, b"", 0))[: len(spelled)], []
+    for weight, feature in sorted(zip(weights[best].tolist(), features[best].tolist(), strict=True))[::-1]:
+        # A pair of words in the subject is of the same group, and is not among the singles.
+        if weight > 0 and singles[number := (singles == feature).argmax()] == feature:
+            word = _text(spelled[number][:_LONGEST_WORD].replace(b"\t", b" "))
+            clues.append(Clue(PART_NAMES[Group(feature >> HASH_BITS)], word, round(weight, 3)))
+    return clues

@@ -111,6 +111,7 @@ def lessons_since(session: Session, start: float) -> list[Row]:
     [(last,)] = session.run(
         "SELECT coalesce((SELECT id FROM entries WHERE learned_at < ? ORDER BY id DESC LIMIT 1), 0)", [start]
     )
+    # The `+ 0` keeps SQLite from choosing the index on `removed`, which nearly every entry matches.
     return session.run(
         "SELECT learned_at, entries.owner, class_id, name, hint, sent_at, origin, features"
         " FROM entries LEFT JOIN classes ON classes.id = class_id"
@@ -174,12 +175,12 @@ def _append(session: Session, deliveries: Sequence[Delivery]) -> tuple[int, int]
         end += _ROW_BYTES + len(f"{user}{user}{sender}{sender}{message_id}{subject}{clues}{detail}".encode())
         rows.append(
             (
-                *(end, int(at // DAY), at, user, via, REFUSED if refused else DELIVERED),
-                *(label, probability_of(verdict), str(by), storable(detail), message, content),
-                *(sender, message_id, subject, parts, clues, upstream, score),
-                *(int(is_disputed(label, upstream)), "", 0.0, 0, 0.0),
+                end, int(at // DAY), at, user, via, REFUSED if refused else DELIVERED,
+                label, probability_of(verdict), str(by), storable(detail), message, content,
+                sender, message_id, subject, parts, clues, upstream, score,
+                int(is_disputed(label, upstream)), "", 0.0, 0, 0.0,
             )
-        )
+        )  # fmt: skip
     TABLE.insert_all(session, rows)
     return start, end
 
