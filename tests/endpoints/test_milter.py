@@ -7,6 +7,7 @@ import pytest
 
 from nbfilter.config.listen import Headers
 from nbfilter.message.tagging import tag
+from nbfilter.monitor import Monitor
 from nbfilter.verdict import unscored
 from tests.support.milter import POSTFIX, VERSION_2, MilterClient
 from tests.support.relay import HAM, MESSAGE, SPAM, RunningRelay
@@ -136,3 +137,17 @@ async def test_a_queue_id_given_at_mail_is_logged_for_that_message_alone(milter,
     await client.send(MESSAGE, queue_id=b"502IqMab012345")
     await client.send(MESSAGE)
     assert re.findall(r"queue_id='(\w*)'", caplog.text) == ["502IqMab012345", ""]
+
+
+async def test_a_verdict_is_recorded_for_each_local_user_even_if_the_message_is_too_big(milter):
+    running, client = await milter(limits={"message_bytes": 300}, relay={"local_domains": ("example.org",)})
+    heard = []
+    running.filter.monitor = Monitor()
+    running.filter.monitor.delivered = heard.append
+    await client.send(MESSAGE, "ann@example.org", "bob@example.org", "far@example.net")
+    await client.send(b"Message-ID: <big@example.com>\r\n" + MESSAGE + b"word\r\n" * 99, "ann@example.org")
+    assert sorted((each.user, each.verdict.label, each.verdict.grounds.message_id) for each in heard) == [
+        ("ann@example.org", "ham", ""),
+        ("ann@example.org", "unscored", "<big@example.com>"),
+        ("bob@example.org", "ham", ""),
+    ]
