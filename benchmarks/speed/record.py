@@ -31,8 +31,8 @@ def time_the_grounds(mail_filter: Filter, raws: list[bytes]) -> list[Verdict]:
         spent[verdict.label].append(best)
         verdicts.append(verdict)
     for label, times in spent.items():
-        plain, kept = (1e6 * sum(column) / len(times) for column in zip(*times, strict=True))
-        print(f"{label}: {plain:.0f} µs to score, and {kept - plain:.0f} µs more to note why")
+        plain, noted = (1e6 * sum(column) / len(times) for column in zip(*times, strict=True))
+        print(f"{label}: {plain:.0f} µs to score, and {noted - plain:.0f} µs more to note why")
     return verdicts
 
 
