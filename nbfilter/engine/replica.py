@@ -2,18 +2,15 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from nbfilter.config.settings import Config
-from nbfilter.engine import checkpoints
-from nbfilter.engine.expiry import expire
 from nbfilter.engine.model_cache import ModelCache
+from nbfilter.engine.upkeep import Upkeep
 from nbfilter.errors import StoreError
 from nbfilter.model.scorers import Scorer
 from nbfilter.model.users import UserModel
-from nbfilter.store import forgotten
 from nbfilter.store.database import Database
 from nbfilter.store.ledger import STATE_QUERY, Ledger
 from nbfilter.store.opening import open_database
@@ -24,14 +21,6 @@ log = logging.getLogger(__name__)
 _FOLLOW_SECONDS = 0.25
 _SILENT_SECONDS = 2.0
 
-# A checkpoint is written once opening would replay this many changes, but not more often than this.
-_CHECKPOINT_CHANGES = 300
-_CHECKPOINT_SECONDS = 5.0
-# Under a smaller budget the ledger is quick to count again, and the room is better spent on mail.
-_ROOM_FOR_CHUNKS = 8_000_000
-# The size is looked at again once lessons this large could have used up the room that was left.
-_LARGE_LESSON_BYTES = 200_000
-
 
 class Replica:
     def __init__(self, database: Database, config: Config, scorer: Scorer) -> None:
@@ -41,9 +30,7 @@ class Replica:
         self.scorer = scorer
         self._packer = Packer()
         self._cache: ModelCache | None = None
-        self._checkpointed_at = time.monotonic()
-        self._owes_checkpoint = False
-        self._next_sizing = 0
+        self.upkeep = Upkeep(database, config, scorer)
         self._follower: threading.Thread | None = None
         self._closing = threading.Event()
         # Kept even when an error has spoiled it, as the best there is while the database is away.
@@ -125,8 +112,8 @@ class Replica:
                 ledger = Ledger(session, self._packer)
                 cache = self._cache = self._last_cache = anew(ledger) if anew else self._follow(ledger)
                 yield ledger, cache
-                self._record(ledger, cache, last, erase or anew is not None)
-                self._keep_to_budget(ledger, cache)
+                self.upkeep.record(ledger, cache, last, erase or anew is not None)
+                self.upkeep.keep_to_budget(ledger, cache)
         except BaseException:
             if locked:
                 self._cache = None
@@ -141,11 +128,11 @@ class Replica:
             self._follower.join()
         if self._loop_database:
             self._loop_database.close()
-        if self._owes_checkpoint:
+        if self.upkeep.owes_checkpoint:
             # The ledger already holds everything; a checkpoint only makes the next start quicker.
             with suppress(StoreError), self.writing(last=True):
                 pass
-        self._owes_checkpoint = False
+        self.upkeep.owes_checkpoint = False
         self.database.close()
         self._cache = self._last_cache = None
 
@@ -177,41 +164,3 @@ class Replica:
             cache.follow(ledger)
         self._cache = self._last_cache = cache or ModelCache(ledger, self.config, self.scorer)
         return self._cache
-
-    def _record(self, ledger: Ledger, cache: ModelCache, last: bool, erase: bool) -> None:
-        cache.settle(ledger)
-        before = ledger.state()
-        state = before._replace(head=cache.head, training=self.scorer.training)
-        self._owes_checkpoint = state.head - state.checkpoint >= _CHECKPOINT_CHANGES
-        is_due = last or time.monotonic() - self._checkpointed_at > _CHECKPOINT_SECONDS
-        if erase or (self._owes_checkpoint and is_due):
-            # What was removed since the checkpoint before this one is kept for followers a little behind.
-            dropped = ledger.drop_removed(through=state.head if erase else state.checkpoint)
-            forgotten.expire(ledger.session, time.time())
-            has_room = self.config.storage.budget_bytes >= _ROOM_FOR_CHUNKS
-            ledger.put_chunks(checkpoints.chunks_of(cache.spam, self._packer) if has_room else [])
-            state = state._replace(
-                checkpoint=state.head, horizon=state.head if erase else max(state.horizon, dropped)
-            )
-            self._checkpointed_at, self._owes_checkpoint = time.monotonic(), False
-            self._next_sizing = 0
-        if state != before:
-            ledger.set_state(state)
-
-    def _keep_to_budget(self, ledger: Ledger, cache: ModelCache) -> None:
-        budget = self.config.storage.budget_bytes
-        while cache.head >= self._next_sizing:
-            self.database.shrink(ledger.session)
-            size = self.database.size(ledger.session)
-            if size > budget and ledger.has_amendments():
-                # These only spare other processes a fresh start, so they go before any lesson does.
-                self._record(ledger, cache, last=False, erase=True)
-            elif size > budget and forgotten.make_room(ledger.session):
-                continue
-            elif size > budget and expire(ledger, cache, size, budget):
-                self._record(ledger, cache, last=False, erase=True)
-            elif size > budget:
-                log.warning("the database is past budget_bytes, but no more training can be spared; raise it")
-                self._next_sizing = cache.head + _CHECKPOINT_CHANGES
-            else:
-                self._next_sizing = cache.head + max(1, (budget - size) // _LARGE_LESSON_BYTES)

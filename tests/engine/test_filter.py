@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nbfilter import Filter
-from nbfilter.engine import replica
+from nbfilter.engine import upkeep
 from nbfilter.errors import InputError, StoreError
 from nbfilter.lessons import Folder, Lesson, Outcome
 from nbfilter.store.ledger import Ledger
@@ -124,7 +124,7 @@ def test_scoring_does_not_wait_for_a_writer(mail_filter, location):
 
 
 def test_verify_finds_counts_that_differ_from_the_ledger(location, monkeypatch):
-    monkeypatch.setattr(replica, "_CHECKPOINT_CHANGES", 1)
+    monkeypatch.setattr(upkeep, "_CHECKPOINT_CHANGES", 1)
     with Filter(location) as mail_filter:
         train(mail_filter, each=3)
     with Filter(location) as mail_filter:
@@ -149,8 +149,8 @@ def test_every_process_agrees_after_any_lessons(new_location, steps):
     path = new_location()
     opened = partial(Filter, path, scorer=scorer_with(folders={"window": 2}))
     with pytest.MonkeyPatch.context() as patch, opened() as a, opened() as b, opened() as idle:
-        patch.setattr(replica, "_CHECKPOINT_CHANGES", 7)
-        patch.setattr(replica, "_CHECKPOINT_SECONDS", 0)
+        patch.setattr(upkeep, "_CHECKPOINT_CHANGES", 7)
+        patch.setattr(upkeep, "_CHECKPOINT_SECONDS", 0)
         answers(idle, "ann")
         labels = {}
         for writer, topic, number, label, user, hint in steps:

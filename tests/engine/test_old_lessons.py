@@ -7,7 +7,7 @@ import pytest
 
 from nbfilter import Filter
 from nbfilter.config.settings import Config, Storage
-from nbfilter.engine import replica
+from nbfilter.engine import upkeep
 from nbfilter.lessons import Lesson
 from nbfilter.monitor import Monitor
 from tests.support.letters import TOPICS, answers, letter, text, train
@@ -135,8 +135,8 @@ def test_rereading_costs_a_nearly_full_database_no_lesson(tmp_path):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_every_process_reaches_the_same_model(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(replica, "_CHECKPOINT_CHANGES", 60)
-    monkeypatch.setattr(replica, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(upkeep, "_CHECKPOINT_CHANGES", 60)
+    monkeypatch.setattr(upkeep, "_CHECKPOINT_SECONDS", 0)
     pick, users = random.Random(seed), [ANN, BOB, None]
     scorer = scorer_with(folders={"window": 4}, near_duplicates={"remembered": 5})
     plain = [(letter(topic, n), topic) for n in range(10) for topic in TOPICS]
