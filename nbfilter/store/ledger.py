@@ -1,18 +1,31 @@
-"""The ledger's queries, within one transaction of any database."""
+"""The ledger's queries, within one transaction of any database.
 
+A damaged entry is passed over, as if it had never been learned; `damaged` names it.
+"""
+
+import logging
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
-from nbfilter.entry import SPAM_ID, Entry, FolderClass, Steps, Summary
+from nbfilter.entry import HAM_ID, NOBODY, SPAM_ID, Entry, FolderClass, Steps, Summary
 from nbfilter.errors import StoreError
 from nbfilter.features import Features
+from nbfilter.store import seals
 from nbfilter.store.database import Row, Session
 from nbfilter.store.packing import Packer
 
+log = logging.getLogger(__name__)
+
 STATE_QUERY = "SELECT head, checkpoint, horizon, training FROM state"
-_ENTRY = ", ".join(Entry._fields)
+# A row can hold the number of a new entry only if its own number was damaged.
+_ADD = (
+    f"INSERT INTO entries ({', '.join(seals.COLUMNS)}) VALUES ({', '.join('?' * len(seals.COLUMNS))}) "
+    f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in seals.COLUMNS[1:])}"
+)
 _CLASS = ", ".join(FolderClass._fields)
 _PAGE = 500
 
@@ -22,6 +35,16 @@ class State(NamedTuple):
     checkpoint: int
     horizon: int
     training: str
+
+
+class Damaged(NamedTuple):
+    """The owner is as it reads now, and may itself be the damage."""
+
+    id: int
+    owner: object
+
+    def __str__(self) -> str:
+        return f"lesson {self.id} of {'no user' if self.owner == NOBODY else repr(self.owner)}"
 
 
 class Ledger:
@@ -36,23 +59,27 @@ class Ledger:
         self.session.run("UPDATE state SET head = ?, checkpoint = ?, horizon = ?, training = ?", state)
 
     def add(self, entry: Entry) -> None:
-        flags = (int(entry.hint), int(entry.shared), int(entry.private), int(entry.corrected))
-        blobs = (msgspec.msgpack.encode(entry.steps), self.packer.pack_features(entry.features))
-        self.session.run(
-            f"INSERT INTO entries ({_ENTRY}, removed) VALUES ({'?, ' * len(entry)}0)",
-            (*entry[:4], *flags, *entry[8:11], *blobs, *entry[13:]),
+        # Each value has the type that it will be read back with, or its seal would not match.
+        fields = (
+            *(int(entry.id), entry.owner, entry.identity),
+            *map(int, entry[3:8]),
+            *(float(entry.learned_at), int(entry.sent_at), int(entry.tokeniser)),
+            *(msgspec.msgpack.encode(entry.steps), self.packer.pack_features(entry.features)),
+            *(entry.origin, int(entry.against), entry.other_side),
+            *map(int, entry[16:]),
         )
+        self.session.run(_ADD, seals.sealed(fields))
 
     def remove(self, entry: Entry, change: int) -> None:
-        self.session.run("UPDATE entries SET removed = ? WHERE id = ?", (change, entry.id))
+        sql = "UPDATE entries SET seal = seal - removed + ?, removed = ? WHERE id = ?"
+        self.session.run(sql, (change, change, entry.id))
 
     def find(self, owner: str, identity: bytes) -> Entry | None:
         # The sum keeps the planner on the index by identity.
         rows = self.session.run(
-            f"SELECT {_ENTRY} FROM entries WHERE owner = ? AND identity = ? AND removed + 0 = 0",
-            (owner, identity),
+            f"{seals.SELECT} WHERE owner = ? AND identity = ? AND removed + 0 = 0", (owner, identity)
         )
-        return self._decoded(rows[0]) if rows else None
+        return next(filter(None, map(self._decoded, rows)), None)
 
     def find_all(self, owner: str, identities: Iterable[bytes]) -> list[Entry]:
         """The lessons under any of one message's identities. The one that counts is last.
@@ -69,23 +96,25 @@ class Ledger:
             "SELECT ?, id, steps, features, origin FROM entries WHERE id = ?",
             (change, old.id),
         )
-        self.session.run(
-            "UPDATE entries SET features = ?, origin = ?, other_side = ?, tokeniser = ? WHERE id = ?",
-            (self.packer.pack_features(new.features), new.origin, new.other_side, new.tokeniser, old.id),
+        seals.rewrite(
+            self.session,
+            "id = ?",
+            (old.id,),
+            features=self.packer.pack_features(new.features),
+            origin=new.origin,
+            other_side=new.other_side,
+            tokeniser=new.tokeniser,
         )
         if new.identity != old.identity:
-            self.session.run(
-                "UPDATE entries SET identity = ? WHERE owner = ? AND identity = ?",
-                (new.identity, old.owner, old.identity),
-            )
+            message = (old.owner, old.identity)
+            seals.rewrite(self.session, "owner = ? AND identity = ?", message, identity=new.identity)
 
     def amend_steps(self, entry: Entry, change: int) -> None:
         self.session.run(
             "INSERT INTO rereadings (id, entry, steps) SELECT ?, id, steps FROM entries WHERE id = ?",
             (change, entry.id),
         )
-        steps = msgspec.msgpack.encode(entry.steps)
-        self.session.run("UPDATE entries SET steps = ? WHERE id = ?", (steps, entry.id))
+        seals.rewrite(self.session, "id = ?", (entry.id,), steps=msgspec.msgpack.encode(entry.steps))
 
     def has_amendments(self) -> bool:
         return bool(self.session.run("SELECT 1 FROM rereadings LIMIT 1"))
@@ -103,11 +132,15 @@ class Ledger:
             if features is not None:
                 readings.setdefault(entry_id, (features, origin))
         for entry in self.entries(sorted(steps)):
-            old = entry._replace(steps=_steps(steps[entry.id], entry.id))
-            if entry.id in readings:
-                features, origin = readings[entry.id]
-                old = old._replace(features=self.packer.unpack_features(features), origin=origin)
-            yield old, entry
+            try:
+                old = entry._replace(steps=msgspec.msgpack.decode(steps[entry.id], type=Steps))
+                if entry.id in readings:
+                    features, origin = readings[entry.id]
+                    old = old._replace(features=self.packer.unpack_features(features), origin=origin)
+            except (msgspec.DecodeError, TypeError, StoreError):
+                self._note_damage(entry.id)
+            else:
+                yield old, entry
 
     def last_lesson(self, change: int) -> tuple[int, float]:
         """The number and time of the last entry added up to that change."""
@@ -117,7 +150,22 @@ class Ledger:
         return (rows[0][0], rows[0][1]) if rows else (0, 0.0)
 
     def entry(self, entry_id: int) -> Entry:
-        return next(self.entries([entry_id]))
+        """For a model that took it in earlier. If it has been damaged since, it now teaches nothing."""
+        return next(self.entries([entry_id]), None) or Entry(
+            entry_id,
+            NOBODY,
+            b"",
+            HAM_ID,
+            False,
+            False,
+            False,
+            False,
+            0.0,
+            0,
+            0,
+            Steps(),
+            self.features(entry_id),
+        )
 
     def latest(self, owners: list[str], class_ids: list[int], before: int, count: int) -> Iterator[Entry]:
         """The latest few entries of these users and classes that are numbered below `before`."""
@@ -127,12 +175,17 @@ class Ledger:
 
     def summaries(self, owner: str) -> list[Summary]:
         """Of each of a user's lessons, oldest first."""
-        sql = f"SELECT {', '.join(Summary._fields)} FROM entries WHERE removed = 0 AND owner = ?"
-        return list(map(Summary._make, sorted(self.session.run(sql, (owner,)))))
+        sql = (
+            f"SELECT {', '.join(Summary._fields)}, summary_seal FROM entries WHERE removed = 0 AND owner = ?"
+        )
+        rows = self.session.run(sql, (owner,))
+        return sorted(
+            Summary._make(row[:-1]) for row in rows if seals.summary_seal(owner, row[:-1]) == row[-1]
+        )
 
     def sharers_since(self, change: int) -> list[str]:
         sql = "SELECT DISTINCT owner FROM entries WHERE id > ? AND removed + 0 = 0 AND shared = 1"
-        return [owner for (owner,) in self.session.run(sql, (change,))]
+        return [owner for (owner,) in self.session.run(sql, (change,)) if isinstance(owner, str)]
 
     def shared_misses(self) -> int:
         """The spam in the shared model that was taught because it had been missed."""
@@ -140,10 +193,24 @@ class Ledger:
         return int(self.session.run(f"SELECT count(*) FROM entries WHERE {where}", (SPAM_ID,))[0][0])
 
     def features(self, entry_id: int) -> Features:
-        rows = self.session.run("SELECT features FROM entries WHERE id = ?", (entry_id,))
-        if not rows:
-            raise StoreError(f"the database is damaged: ledger entry {entry_id} is missing; restore a backup")
-        return self.packer.unpack_features(rows[0][0])
+        """They have a checksum of their own. If they are damaged or missing, there are none."""
+        for (blob,) in self.session.run("SELECT features FROM entries WHERE id = ?", (entry_id,)):
+            with suppress(StoreError):
+                return self.packer.unpack_features(blob)
+        self._note_damage(entry_id)
+        return np.empty(0, dtype=np.uint32)
+
+    def damaged(self) -> list[Damaged]:
+        """It reads the whole ledger."""
+        return [Damaged(*row[:2]) for row in seals.rows(self.session) if not seals.is_sound(row)]
+
+    def drop_damaged(self) -> list[Damaged]:
+        """The saved counts may still hold them, so the caller must count again."""
+        damaged = self.damaged()
+        for lesson in damaged:
+            self.session.run("DELETE FROM entries WHERE id = ?", (lesson.id,))
+            self.session.run("DELETE FROM rereadings WHERE entry = ?", (lesson.id,))
+        return damaged
 
     def lessons_of(self, owner: str) -> Iterator[Entry]:
         return self._live("owner = ?", (owner,))
@@ -178,16 +245,14 @@ class Ledger:
 
     def changes(self, after: int) -> Iterator[tuple[Entry, bool]]:
         """Each entry added (True) or removed (False) since change `after`, in order."""
-        events = sorted(
-            self.session.run(
-                "SELECT removed, 0, id FROM entries WHERE removed > ? "
-                "UNION ALL SELECT id, 1, id FROM entries WHERE id > ?",
-                (after, after),
-            )
+        found = self.session.run(
+            "SELECT removed, 0, id FROM entries WHERE removed > ? "
+            "UNION ALL SELECT id, 1, id FROM entries WHERE id > ?",
+            (after, after),
         )
-        return zip(
-            self.entries([event[2] for event in events]), (bool(event[1]) for event in events), strict=True
-        )
+        events = sorted(event for event in found if isinstance(event[0], int))
+        entries = self._each([event[2] for event in events])
+        return ((entry, bool(event[1])) for entry, event in zip(entries, events, strict=True) if entry)
 
     def drop_removed(self, through: int) -> int:
         """Erase what forgotten entries held, and give the last change that can no longer be followed.
@@ -204,18 +269,15 @@ class Ledger:
                 "e.owner = entries.owner AND e.identity = entries.identity AND e.removed + 0 = 0)",
                 (through,),
             )
-            self.session.run(
-                "UPDATE entries SET features = NULL, steps = NULL, other_side = NULL "
-                f"WHERE {stale} AND features IS NOT NULL",
-                (through,),
-            )
+            kept = f"{stale} AND features IS NOT NULL"
+            seals.rewrite(self.session, kept, (through,), features=None, steps=None, other_side=None)
         [(last_reread,)] = self.session.run("SELECT max(id) FROM rereadings WHERE id <= ?", (through,))
         self.session.run("DELETE FROM rereadings WHERE id <= ?", (through,))
         return int(max(last or 0, last_reread or 0))
 
     def set_aside(self) -> list[int]:
         """Take every entry out of force, to be taken one by one within this transaction."""
-        self.session.run("UPDATE entries SET removed = -1 WHERE removed = 0")
+        self.session.run("UPDATE entries SET removed = -1, seal = seal - 1 WHERE removed = 0")
         return sorted(
             entry_id for (entry_id,) in self.session.run("SELECT id FROM entries WHERE removed = -1")
         )
@@ -251,21 +313,26 @@ class Ledger:
 
     def set_features(self, entry_id: int, features: Features, tokeniser: int) -> None:
         """Only before a rebuild."""
-        values = (self.packer.pack_features(features), tokeniser, entry_id)
-        self.session.run("UPDATE entries SET features = ?, tokeniser = ? WHERE id = ?", values)
+        packed = self.packer.pack_features(features)
+        seals.rewrite(self.session, "id = ?", (entry_id,), features=packed, tokeniser=tokeniser)
 
     def tally(self) -> list[tuple[str, int, int]]:
-        """(owner, class, messages)"""
-        return self.session.run(
-            "SELECT owner, class_id, count(*) FROM entries WHERE removed = 0 GROUP BY owner, class_id"
-        )
+        """(owner, class, messages), of the classes that exist."""
+        known = {(found.owner, found.id) for found in self.classes()}
+        sql = "SELECT owner, class_id, count(*) FROM entries WHERE removed = 0 GROUP BY owner, class_id"
+        return [
+            row
+            for row in self.session.run(sql)
+            if row[:2] in known or (isinstance(row[0], str) and row[1] in (HAM_ID, SPAM_ID))
+        ]
 
     def shared_tally(self) -> dict[str, list[int]]:
         """Each teacher's messages in the shared model: [not spam, spam]."""
         tally: dict[str, list[int]] = {}
         sql = "SELECT owner, class_id, count(*) FROM entries WHERE removed = 0 AND shared = 1 GROUP BY 1, 2"
         for owner, class_id, messages in self.session.run(sql):
-            tally.setdefault(owner, [0, 0])[class_id == SPAM_ID] += messages
+            if isinstance(owner, str):
+                tally.setdefault(owner, [0, 0])[class_id == SPAM_ID] += messages
         return tally
 
     def classes(self, owner: str | None = None) -> list[FolderClass]:
@@ -293,19 +360,21 @@ class Ledger:
         self.session.run_many("INSERT INTO chunks (id, data) VALUES (?, ?)", enumerate(chunks))
 
     def entries(self, ids: list[int]) -> Iterator[Entry]:
+        """Those of them that are sound, in the same order."""
+        return filter(None, self._each(ids))
+
+    def _each(self, ids: list[int]) -> Iterator[Entry | None]:
         for start in range(0, len(ids), _PAGE):
             page = ids[start : start + _PAGE]
             marks = ", ".join("?" * len(page))
-            rows = {
-                row[0]: row
-                for row in self.session.run(f"SELECT {_ENTRY} FROM entries WHERE id IN ({marks})", page)
-            }
-            yield from (self._decoded(rows[entry_id]) for entry_id in page)
+            rows = {row[0]: row for row in self.session.run(f"{seals.SELECT} WHERE id IN ({marks})", page)}
+            yield from (self._decoded(rows[entry_id]) if entry_id in rows else None for entry_id in page)
 
-    def _decoded(self, row: Row) -> Entry:
+    def _decoded(self, row: Row) -> Entry | None:
+        if not seals.is_sound(row) or row[seals.FEATURES] is None:
+            self._note_damage(row[0])
+            return None
         entry_id, owner, identity, class_id, hint, shared, private, corrected, learned_at, sent_at = row[:10]
-        steps = _steps(row[11], entry_id)
-        features = self.packer.unpack_features(row[12])
         flags = (bool(hint), bool(shared), bool(private), bool(corrected))
         return Entry(
             entry_id,
@@ -316,14 +385,12 @@ class Ledger:
             learned_at,
             sent_at,
             row[10],
-            steps,
-            features,
-            *row[13:],
+            msgspec.msgpack.decode(row[seals.STEPS], type=Steps),
+            self.packer.unpack_features(row[seals.FEATURES]),
+            *row[13 : seals.REMOVED],
         )
 
-
-def _steps(blob: bytes, entry_id: int) -> Steps:
-    try:
-        return msgspec.msgpack.decode(blob, type=Steps)
-    except (msgspec.DecodeError, TypeError) as error:
-        raise StoreError(f"the database is damaged at ledger entry {entry_id}; restore a backup") from error
+    def _note_damage(self, entry_id: int) -> None:
+        if entry_id not in self.packer.reported:
+            self.packer.reported.add(entry_id)
+            log.warning("lesson %s is damaged, and is passed over; run `nbfilter db rebuild`", entry_id)

@@ -8,7 +8,7 @@ import sqlite3
 
 from sqlite_utils import Database
 
-from nbfilter.store import schema, verdict_log
+from nbfilter.store import schema, seals, verdict_log
 from nbfilter.store.database import Session
 
 
@@ -26,5 +26,6 @@ def migrate(connection: sqlite3.Connection, session: Session) -> None:
         for columns in table.indexes:
             stored.create_index(columns, if_not_exists=True)
     db.execute(f"{schema.STATE.insert()} ON CONFLICT DO NOTHING", schema.FIRST_STATE)
+    seals.seal_old(session, schema.ENTRIES.columns)
     if db.table(verdict_log.OLD_EVENTS.name).exists():
         verdict_log.replace_old_events(session)

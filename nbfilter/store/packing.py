@@ -16,6 +16,8 @@ class Packer(threading.local):
     def __init__(self) -> None:
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
         self._decompress = zstandard.ZstdDecompressor().decompress
+        # The damaged entries that the log has been told of.
+        self.reported: set[int] = set()
 
     def pack(self, numbers: NDArray[np.uint32]) -> bytes:
         return self._compress(numbers.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T.tobytes())
@@ -23,7 +25,7 @@ class Packer(threading.local):
     def unpack(self, blob: bytes) -> NDArray[np.uint32]:
         try:
             planes = np.frombuffer(self._decompress(blob), dtype=np.uint8).reshape(4, -1)
-        except (zstandard.ZstdError, TypeError, ValueError) as error:
+        except (zstandard.ZstdError, TypeError, ValueError, MemoryError) as error:
             raise StoreError(f"the database is damaged ({error}); restore a backup") from error
         numbers = np.empty((planes.shape[1], 4), dtype=np.uint8)
         numbers[:, 0], numbers[:, 1], numbers[:, 2], numbers[:, 3] = planes

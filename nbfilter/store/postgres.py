@@ -16,7 +16,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from nbfilter.config.location import is_well_formed, without_password
 from nbfilter.errors import StoreError
-from nbfilter.store import schema, verdict_log
+from nbfilter.store import schema, seals, verdict_log
 from nbfilter.store.database import Row, Session
 from nbfilter.store.tables import Table
 
@@ -206,6 +206,7 @@ class PostgresDatabase:
             for table in schema.TABLES:
                 _complete(session, table)
             session.run(f"{schema.STATE.insert()} ON CONFLICT DO NOTHING", schema.FIRST_STATE)
+            seals.seal_old(session, schema.ENTRIES.columns)
             if session.run(
                 "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?",
                 [verdict_log.OLD_EVENTS.name],

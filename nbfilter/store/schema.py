@@ -36,6 +36,8 @@ ENTRIES = Table(
         "first_training": int,
         "tagged_spam": int,
         "screening": int,
+        "seal": int,
+        "summary_seal": int,
     },
     ("id",),
     (

@@ -10,8 +10,9 @@ from hashlib import sha256
 from itertools import groupby, islice
 
 from nbfilter.errors import InputError, StoreError
+from nbfilter.store import seals
 from nbfilter.store.database import Database, Row, Session
-from nbfilter.store.schema import FORMAT, STATE, TABLES
+from nbfilter.store.schema import ENTRIES, FORMAT, STATE, TABLES
 from nbfilter.store.tables import Table
 from nbfilter.store.verdict_log import OLD_EVENTS, carry_over
 
@@ -47,6 +48,7 @@ def fill(session: Session, rows: Rows, location: str) -> None:
                 session.run_many(table.insert(), page)
     if len(session.run(f"SELECT id FROM {STATE.name}")) != 1:
         raise InputError("the export has no state")
+    seals.seal_old(session, ENTRIES.columns)
 
 
 def copy(source: Database, target: Database) -> None:
