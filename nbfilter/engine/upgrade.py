@@ -14,10 +14,11 @@ from nbfilter.engine.model_cache import ModelCache
 from nbfilter.engine.rebuilding import rebuild
 from nbfilter.engine.replica import Replica
 from nbfilter.engine.teaching import Teacher
-from nbfilter.entry import NOBODY
+from nbfilter.engine.upkeep import give_way
+from nbfilter.entry import NOBODY, Entry
 from nbfilter.features import HASH_BITS
 from nbfilter.lessons import Reading
-from nbfilter.store import outdated
+from nbfilter.store import outdated, relearned
 from nbfilter.store.ledger import Ledger
 from nbfilter.tokens import tokeniser
 
@@ -56,7 +57,7 @@ def reread(replica: Replica, mail: Sequence[Reading], reader: str) -> int:
 
 
 def upgrade(replica: Replica, mail: Iterable[Reading]) -> Upgrade:
-    """What is reread stays so if this is cut short. The rebuild at the end is one transaction."""
+    """What is reread stays so if this is cut short."""
     with replica.reading() as ledger:
         old = outdated.count(ledger.session, tokeniser.VERSION)
         total = sum(messages for _, _, messages in ledger.tally())
@@ -65,16 +66,31 @@ def upgrade(replica: Replica, mail: Iterable[Reading]) -> Upgrade:
     unread = iter(mail)
     while batch := list(islice(unread, _BATCH)):
         reread(replica, batch, NOBODY)
-
-    def anew(ledger: Ledger) -> ModelCache:
-        for entry in ledger.read_before(tokeniser.VERSION):
-            version = abs(entry.tokeniser)
-            changed = [group for group, since in tokeniser.CHANGED_IN.items() if since > version]
-            # It still counts as old, so that its mail can still be found another day.
-            features = entry.features[~np.isin(entry.features >> HASH_BITS, changed)]
-            ledger.set_features(entry.id, features, -version)
-        return rebuild(ledger, replica.config, replica.scorer)
-
-    with replica.writing(anew=anew) as (ledger, _):
+    with replica.reading() as ledger:
+        unfound = outdated.ids(ledger.session, tokeniser.VERSION)
+    for start in range(0, len(unfound), _BATCH):
+        give_way()
+        with replica.writing() as (ledger, cache):
+            for entry in ledger.entries(
+                relearned.in_force_among(ledger.session, unfound[start : start + _BATCH])
+            ):
+                _trim(ledger, cache, entry)
+    rebuild(replica)
+    with replica.reading() as ledger:
         kept = outdated.count(ledger.session, tokeniser.VERSION)
     return Upgrade(old - kept, kept, total - old)
+
+
+def _trim(ledger: Ledger, cache: ModelCache, old: Entry) -> None:
+    """Drop the groups that have changed their meaning. It stays old, so that its mail can yet be found."""
+    version = abs(old.tokeniser)
+    if version >= tokeniser.VERSION:
+        return
+    changed = [group for group, since in tokeniser.CHANGED_IN.items() if since > version]
+    features = old.features[~np.isin(old.features >> HASH_BITS, changed)]
+    if len(features) == len(old.features):
+        ledger.set_tokeniser(old, -version)
+        return
+    new = old._replace(features=features, tokeniser=-version)
+    cache.amend(ledger, old, new)
+    ledger.amend(old, new, cache.next_change())

@@ -1,16 +1,23 @@
-"""What follows each write: a checkpoint now and then, and the size budget. Every failure is a StoreError."""
+"""What follows each write: a checkpoint now and then, and the size budget. Every failure is a StoreError.
+
+The work is in proportion to the write, however large the database is.
+"""
 
 import logging
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from nbfilter.config.settings import Config
 from nbfilter.engine import checkpoints
-from nbfilter.engine.expiry import expire
+from nbfilter.engine.expiry import to_expire
 from nbfilter.engine.model_cache import ModelCache
 from nbfilter.model.scorers import Scorer
-from nbfilter.store import forgotten
+from nbfilter.model.spam.scoring import SharedSpam
+from nbfilter.store import forgotten, relearned
 from nbfilter.store.database import Database
-from nbfilter.store.ledger import Ledger
+from nbfilter.store.ledger import Ledger, State
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +28,22 @@ _CHECKPOINT_SECONDS = 5.0
 _ROOM_FOR_CHUNKS = 8_000_000
 # The size is looked at again once lessons this large could have used up the room that was left.
 _LARGE_LESSON_BYTES = 200_000
+# Expiry begins this far below the budget, since what it takes is kept for a while for followers.
+_HEADROOM = 1 / 64
+# A step of expiry takes this many lessons, or this share of a small ledger.
+_EXPIRED_A_STEP = 300
+_EXPIRED_SHARE = 0.05
+# A write pays for this many times its own changes as well, so that bulk training cannot outrun expiry.
+_EXPIRED_A_CHANGE = 4
+# Lessons are not cut below this share of the budget to make room for other records.
+_LEAST_SHARE = 0.25
+# A writer that waits for SQLite's lock tries it twice a millisecond.
+_PAUSE_SECONDS = 0.005
+
+
+def give_way() -> None:
+    """Between two steps of a long job, so that a waiting writer has its turn."""
+    time.sleep(_PAUSE_SECONDS)
 
 
 class Upkeep:
@@ -31,41 +54,93 @@ class Upkeep:
         self.owes_checkpoint = False
         self._checkpointed_at = time.monotonic()
         self._next_sizing = 0
+        self._changes_written = 0
+        self._rebuilding = threading.Lock()
+
+    @contextmanager
+    def rebuilding(self) -> Iterator[bool]:
+        """Whether no other thread or process is rebuilding. None can start until the exit."""
+        if not self._rebuilding.acquire(blocking=False):
+            yield False
+            return
+        try:
+            with self.database.lock(b"rebuild") as is_free:
+                yield is_free
+        finally:
+            self._rebuilding.release()
 
     def record(self, ledger: Ledger, cache: ModelCache, last: bool, erase: bool) -> None:
         cache.settle(ledger)
         before = ledger.state()
         state = before._replace(head=cache.head, training=self.scorer.training)
+        self._changes_written = state.head - before.head
         self.owes_checkpoint = state.head - state.checkpoint >= _CHECKPOINT_CHANGES
         is_due = last or time.monotonic() - self._checkpointed_at > _CHECKPOINT_SECONDS
         if erase or (self.owes_checkpoint and is_due):
-            # What was removed since the checkpoint before this one is kept for followers a little behind.
-            dropped = ledger.drop_removed(through=state.head if erase else state.checkpoint)
-            forgotten.expire(ledger.session, time.time())
-            has_room = self.config.storage.budget_bytes >= _ROOM_FOR_CHUNKS
-            ledger.put_chunks(checkpoints.chunks_of(cache.spam, ledger.packer) if has_room else [])
-            state = state._replace(
-                checkpoint=state.head, horizon=state.head if erase else max(state.horizon, dropped)
-            )
-            self._checkpointed_at, self.owes_checkpoint = time.monotonic(), False
-            self._next_sizing = 0
-        if state != before:
+            self.checkpoint(ledger, cache.spam, cache.head, erase)
+            self._clear_up_after_rebuild(ledger)
+        elif state != before:
             ledger.set_state(state)
 
+    def checkpoint(self, ledger: Ledger, model: SharedSpam, head: int, erase: bool) -> None:
+        """With `erase`, nothing removed is kept for followers, which start again from this checkpoint."""
+        before = ledger.state()
+        # What was removed since the checkpoint before this one is kept for followers a little behind.
+        dropped = ledger.drop_removed(through=head if erase else before.checkpoint)
+        forgotten.expire(ledger.session, time.time())
+        has_room = self.config.storage.budget_bytes >= _ROOM_FOR_CHUNKS
+        ledger.put_chunks(checkpoints.chunks_of(model, ledger.packer) if has_room else [])
+        horizon = head if erase else max(before.horizon, dropped)
+        ledger.set_state(State(head, head, horizon, self.scorer.training))
+        self._checkpointed_at, self.owes_checkpoint = time.monotonic(), False
+        self._next_sizing = 0
+
     def keep_to_budget(self, ledger: Ledger, cache: ModelCache) -> None:
+        """After `record`. A database that is far past its budget comes down a step with each lesson."""
+        if cache.head < self._next_sizing:
+            return
         budget = self.config.storage.budget_bytes
-        while cache.head >= self._next_sizing:
+        allowed = _EXPIRED_A_STEP + _EXPIRED_A_CHANGE * self._changes_written
+        while True:
             self.database.shrink(ledger.session)
             size = self.database.size(ledger.session)
-            if size > budget and ledger.has_amendments():
+            if size <= budget * (1 - _HEADROOM):
+                break
+            leaving = ledger.bytes_removed()
+            excess = size - leaving - budget * (1 - _HEADROOM)
+            if (excess > 0 and ledger.has_amendments()) or size - leaving <= budget < size:
                 # These only spare other processes a fresh start, so they go before any lesson does.
                 self.record(ledger, cache, last=False, erase=True)
-            elif size > budget and forgotten.make_room(ledger.session):
+            elif excess > 0 and forgotten.make_room(ledger.session):
                 continue
-            elif size > budget and expire(ledger, cache, size, budget):
-                self.record(ledger, cache, last=False, erase=True)
-            elif size > budget:
-                log.warning("the database is past budget_bytes, but no more training can be spared; raise it")
-                self._next_sizing = cache.head + _CHECKPOINT_CHANGES
+            elif excess <= 0 or not allowed:
+                break
+            elif expired := self._expire(ledger, cache, excess, allowed):
+                allowed -= expired
+                self.record(ledger, cache, last=True, erase=False)
             else:
-                self._next_sizing = cache.head + max(1, (budget - size) // _LARGE_LESSON_BYTES)
+                if size > budget:
+                    log.warning(
+                        "the database is past budget_bytes, but no more training can be spared; raise it"
+                    )
+                self._next_sizing = cache.head + _CHECKPOINT_CHANGES
+                return
+        self._next_sizing = cache.head + max(1, (budget - size) // _LARGE_LESSON_BYTES)
+
+    def _expire(self, ledger: Ledger, cache: ModelCache, excess: float, allowed: int) -> int:
+        lessons, each = ledger.count_and_usual_bytes()
+        if not lessons:
+            return 0
+        spare = lessons - int(_LEAST_SHARE * self.config.storage.budget_bytes / each)
+        wanted = excess / each + min(_EXPIRED_A_STEP, _EXPIRED_SHARE * lessons)
+        ids = to_expire(ledger, max(0, min(int(wanted) + 1, allowed, spare)))
+        for entry in ledger.entries(ids):
+            cache.take_back(ledger, entry)
+        return len(ids)
+
+    def _clear_up_after_rebuild(self, ledger: Ledger) -> None:
+        """One that was killed has left its staged rows."""
+        if relearned.has_any(ledger.session):
+            with self.rebuilding() as is_free:
+                if is_free:
+                    relearned.clear_some(ledger.session)

@@ -6,6 +6,7 @@ A damaged entry is passed over, as if it had never been learned; `damaged` names
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +15,7 @@ import numpy as np
 from nbfilter.entry import HAM_ID, NOBODY, SPAM_ID, Entry, FolderClass, Steps, Summary
 from nbfilter.errors import StoreError
 from nbfilter.features import Features
-from nbfilter.store import seals
+from nbfilter.store import relearned, seals
 from nbfilter.store.database import Row, Session
 from nbfilter.store.packing import Packer
 
@@ -28,6 +29,7 @@ _ADD = (
 )
 _CLASS = ", ".join(FolderClass._fields)
 _PAGE = 500
+_BYTES = "length(features) + length(steps) + 100"
 
 
 class State(NamedTuple):
@@ -51,6 +53,11 @@ class Ledger:
     def __init__(self, session: Session, packer: Packer) -> None:
         self.session = session
         self.packer = packer
+
+    @cached_property
+    def table(self) -> str:
+        """The entries, for a query that chooses by `private` or `corrected`, which a rebuild changes."""
+        return relearned.ENTRIES_IN_FORCE if relearned.is_in_force(self.session) else "entries"
 
     def state(self) -> State:
         return State(*self.session.run(STATE_QUERY)[0])
@@ -79,7 +86,7 @@ class Ledger:
         rows = self.session.run(
             f"{seals.SELECT} WHERE owner = ? AND identity = ? AND removed + 0 = 0", (owner, identity)
         )
-        return next(filter(None, map(self._decoded, rows)), None)
+        return next(filter(None, map(self._decoded, self._in_force(rows))), None)
 
     def find_all(self, owner: str, identities: Iterable[bytes]) -> list[Entry]:
         """The lessons under any of one message's identities. The one that counts is last.
@@ -91,6 +98,7 @@ class Ledger:
 
     def amend(self, old: Entry, new: Entry, change: int) -> None:
         """Store another reading of a message in its entry. Its earlier labels follow it to a new identity."""
+        self._move_in(old)
         self.session.run(
             "INSERT INTO rereadings (id, entry, steps, features, origin) "
             "SELECT ?, id, steps, features, origin FROM entries WHERE id = ?",
@@ -109,7 +117,12 @@ class Ledger:
             message = (old.owner, old.identity)
             seals.rewrite(self.session, "owner = ? AND identity = ?", message, identity=new.identity)
 
+    def _move_in(self, entry: Entry) -> None:
+        if self.table != "entries":
+            relearned.move_in(self.session, entry.id, entry.id)
+
     def amend_steps(self, entry: Entry, change: int) -> None:
+        self._move_in(entry)
         self.session.run(
             "INSERT INTO rereadings (id, entry, steps) SELECT ?, id, steps FROM entries WHERE id = ?",
             (change, entry.id),
@@ -179,9 +192,10 @@ class Ledger:
             f"SELECT {', '.join(Summary._fields)}, summary_seal FROM entries WHERE removed = 0 AND owner = ?"
         )
         rows = self.session.run(sql, (owner,))
-        return sorted(
+        found = sorted(
             Summary._make(row[:-1]) for row in rows if seals.summary_seal(owner, row[:-1]) == row[-1]
         )
+        return found if self.table == "entries" else relearned.summaries_in_force(self.session, owner, found)
 
     def sharers_since(self, change: int) -> list[str]:
         sql = "SELECT DISTINCT owner FROM entries WHERE id > ? AND removed + 0 = 0 AND shared = 1"
@@ -190,7 +204,7 @@ class Ledger:
     def shared_misses(self) -> int:
         """The spam in the shared model that was taught because it had been missed."""
         where = "removed = 0 AND corrected = 1 AND shared = 1 AND class_id = ?"
-        return int(self.session.run(f"SELECT count(*) FROM entries WHERE {where}", (SPAM_ID,))[0][0])
+        return int(self.session.run(f"SELECT count(*) FROM {self.table} WHERE {where}", (SPAM_ID,))[0][0])
 
     def features(self, entry_id: int) -> Features:
         """They have a checksum of their own. If they are damaged or missing, there are none."""
@@ -204,9 +218,10 @@ class Ledger:
         """It reads the whole ledger."""
         return [Damaged(*row[:2]) for row in seals.rows(self.session) if not seals.is_sound(row)]
 
-    def drop_damaged(self) -> list[Damaged]:
-        """The saved counts may still hold them, so the caller must count again."""
-        damaged = self.damaged()
+    def drop_damaged(self, suspects: Iterable[int]) -> list[Damaged]:
+        """Those of them that are so. The saved counts may still hold them, so the caller must count again."""
+        rows = [row for each in suspects for row in self.session.run(f"{seals.SELECT} WHERE id = ?", (each,))]
+        damaged = [Damaged(*row[:2]) for row in rows if not seals.is_sound(row)]
         for lesson in damaged:
             self.session.run("DELETE FROM entries WHERE id = ?", (lesson.id,))
             self.session.run("DELETE FROM rereadings WHERE entry = ?", (lesson.id,))
@@ -224,13 +239,13 @@ class Ledger:
     def latest_corrections(self, owner: str, count: int) -> Iterator[Entry]:
         return self._live("owner = ? AND corrected = 1", (owner,), newest=count)
 
-    def read_before(self, tokeniser: int) -> Iterator[Entry]:
-        return self._live("tokeniser < ?", (tokeniser,))
-
     def has_lessons_of(self, owner: str | None = None) -> bool:
         """Of this owner, or else of anyone."""
         where, values = ("", ()) if owner is None else ("AND owner = ?", (owner,))
         return bool(self.session.run(f"SELECT 1 FROM entries WHERE removed = 0 {where} LIMIT 1", values))
+
+    def count(self) -> int:
+        return int(self.session.run("SELECT count(*) FROM entries WHERE removed = 0")[0][0])
 
     def labelled_twice(self) -> int:
         """How many messages have more than one label for one user, which none should."""
@@ -239,7 +254,7 @@ class Ledger:
 
     def _live(self, condition: str, values: Sequence[object], newest: int | None = None) -> Iterator[Entry]:
         """The entries in force that meet an SQL condition, oldest first; or the `newest` few."""
-        rows = self.session.run(f"SELECT id FROM entries WHERE removed = 0 AND {condition}", values)
+        rows = self.session.run(f"SELECT id FROM {self.table} WHERE removed = 0 AND {condition}", values)
         ids = sorted(entry_id for (entry_id,) in rows)
         return self.entries(ids if newest is None else ids[max(0, len(ids) - newest) :])
 
@@ -264,6 +279,9 @@ class Ledger:
             f"SELECT max(removed) FROM entries WHERE {stale} AND features IS NOT NULL", (through,)
         )
         if last:
+            # A lesson may only seem to be removed. It stays for `verify` to name.
+            whole = seals.rows(self.session, f"{stale} AND features IS NOT NULL", (through,))
+            stale += "".join(f" AND id <> {row[0]}" for row in whole if not seals.is_sound(row))
             self.session.run(
                 f"DELETE FROM entries WHERE {stale} AND NOT EXISTS (SELECT 1 FROM entries AS e WHERE "
                 "e.owner = entries.owner AND e.identity = entries.identity AND e.removed + 0 = 0)",
@@ -275,31 +293,34 @@ class Ledger:
         self.session.run("DELETE FROM rereadings WHERE id <= ?", (through,))
         return int(max(last or 0, last_reread or 0))
 
-    def set_aside(self) -> list[int]:
-        """Take every entry out of force, to be taken one by one within this transaction."""
-        self.session.run("UPDATE entries SET removed = -1, seal = seal - 1 WHERE removed = 0")
-        return sorted(
-            entry_id for (entry_id,) in self.session.run("SELECT id FROM entries WHERE removed = -1")
-        )
-
-    def take(self, entry_id: int) -> Entry:
-        entry = self.entry(entry_id)
-        self.session.run("DELETE FROM entries WHERE id = ?", (entry_id,))
-        return entry
-
-    def first_to_expire(self, owner: str, class_id: int, count: int) -> Iterator[Entry]:
+    def first_to_expire(self, owner: str, class_id: int, count: int) -> list[int]:
         rows = self.session.run(
-            "SELECT id FROM entries WHERE removed = 0 AND owner = ? AND class_id = ? "
+            f"SELECT id FROM {self.table} WHERE removed = 0 AND owner = ? AND class_id = ? "
             "ORDER BY corrected, id LIMIT ?",
             (owner, class_id, count),
         )
-        return self.entries([entry_id for (entry_id,) in rows])
+        return [entry_id for (entry_id,) in rows]
 
-    def bytes_held(self) -> int:
-        sql = "SELECT coalesce(sum(length(features) + length(steps) + 100), 0) FROM entries WHERE removed = 0"
-        return int(self.session.run(sql)[0][0])
+    def tally_by_correction(self) -> list[tuple[str, int, int, int]]:
+        """(owner, class, whether corrected, messages)"""
+        columns = "owner, class_id, corrected"
+        sql = f"SELECT {columns}, count(*) FROM {self.table} WHERE removed = 0 GROUP BY {columns}"
+        return sorted(self.session.run(sql))
+
+    def count_and_usual_bytes(self) -> tuple[int, float]:
+        """The number of entries in force, and their mean size by a sample, as reading all would take long."""
+        ids = sorted(entry_id for (entry_id,) in self.session.run("SELECT id FROM entries WHERE removed = 0"))
+        some = ids[:: len(ids) // _PAGE + 1] or [0]
+        sql = f"SELECT coalesce(avg({_BYTES}), 0) FROM entries WHERE id IN ({', '.join('?' * len(some))})"
+        return len(ids), float(self.session.run(sql, some)[0][0])
+
+    def bytes_removed(self) -> int:
+        """What `drop_removed` has yet to erase."""
+        sql = f"SELECT coalesce(sum({_BYTES}), 0) FROM entries WHERE removed > ? AND features IS NOT NULL"
+        return int(self.session.run(sql, (self.state().horizon,))[0][0])
 
     def erase_owner(self, owner: str) -> None:
+        relearned.erase_owner(self.session, owner)
         for table in (
             "entries",
             "classes",
@@ -311,10 +332,8 @@ class Ledger:
         ):
             self.session.run(f"DELETE FROM {table} WHERE owner = ?", (owner,))
 
-    def set_features(self, entry_id: int, features: Features, tokeniser: int) -> None:
-        """Only before a rebuild."""
-        packed = self.packer.pack_features(features)
-        seals.rewrite(self.session, "id = ?", (entry_id,), features=packed, tokeniser=tokeniser)
+    def set_tokeniser(self, entry: Entry, tokeniser: int) -> None:
+        seals.rewrite(self.session, "id = ?", (entry.id,), tokeniser=tokeniser)
 
     def tally(self) -> list[tuple[str, int, int]]:
         """(owner, class, messages), of the classes that exist."""
@@ -367,8 +386,12 @@ class Ledger:
         for start in range(0, len(ids), _PAGE):
             page = ids[start : start + _PAGE]
             marks = ", ".join("?" * len(page))
-            rows = {row[0]: row for row in self.session.run(f"{seals.SELECT} WHERE id IN ({marks})", page)}
+            stored = self.session.run(f"{seals.SELECT} WHERE id IN ({marks})", page)
+            rows = {row[0]: row for row in self._in_force(stored)}
             yield from (self._decoded(rows[entry_id]) if entry_id in rows else None for entry_id in page)
+
+    def _in_force(self, rows: list[Row]) -> list[Row]:
+        return relearned.rows_in_force(self.session, rows) if rows and self.table != "entries" else rows
 
     def _decoded(self, row: Row) -> Entry | None:
         if not seals.is_sound(row) or row[seals.FEATURES] is None:

@@ -16,6 +16,10 @@ def count(session: Session, version: int, owner: str | None = None, but_for_trim
     return int(session.run(f"SELECT count(*) FROM entries WHERE {_older(version)} {whose}", values)[0][0])
 
 
+def ids(session: Session, version: int) -> list[int]:
+    return sorted(entry_id for (entry_id,) in session.run(f"SELECT id FROM entries WHERE {_older(version)}"))
+
+
 def count_in_sight(session: Session, version: int, owner: str | None = None) -> int:
     """Of those, the ones whose mail lies in a mailbox that may stand for them, as `owners` decides."""
     whose, values = ("", ()) if owner is None else ("AND entries.owner = ?", (owner,))

@@ -1,7 +1,7 @@
 """Every table, and the number of the format that they make."""
 
 from nbfilter.errors import StoreError
-from nbfilter.store import forgotten, history, mailbox_state, moves, sender_lists, teachers
+from nbfilter.store import forgotten, history, mailbox_state, moves, relearned, sender_lists, teachers
 from nbfilter.store.tables import Table
 
 FORMAT = 3
@@ -80,6 +80,7 @@ TABLES = (
     forgotten.TABLE,
     forgotten.LESSONS,
     *sender_lists.TABLES,
+    *relearned.TABLES,
 )
 
 
