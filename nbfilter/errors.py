@@ -15,3 +15,7 @@ class InputError(NBFilterError, ValueError):
 
 class StoreError(NBFilterError):
     """The database is locked, unreadable, full, damaged, foreign or from a newer release."""
+
+
+class DamagedFileError(StoreError):
+    """The SQLite file as a whole is malformed, emptied or replaced, and only a restore mends that."""

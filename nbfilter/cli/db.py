@@ -11,7 +11,7 @@ from nbfilter.cli.options import Invocation
 from nbfilter.cli.printing import complain
 from nbfilter.config.location import is_url
 from nbfilter.config.settings import Config
-from nbfilter.engine.backup import new_file
+from nbfilter.engine.backup import restore as restore_from
 from nbfilter.engine.filter import Filter
 from nbfilter.engine.input_checks import is_empty_message
 from nbfilter.errors import InputError
@@ -66,7 +66,7 @@ def rebuild(invocation: Invocation) -> None:
 @click.argument("file", type=_file, shell_complete=any_path)
 @click.pass_obj
 def backup(invocation: Invocation, file: str) -> None:
-    """Copy the database to a new SQLite file, while it is in use."""
+    """Copy the database to a new SQLite file, while it is in use, and check the copy."""
     with _opened(invocation) as mail_filter:
         mail_filter.backup(Path(file))
 
@@ -81,8 +81,7 @@ def export(invocation: Invocation, file: str) -> None:
             sys.stdout.buffer.writelines(mail_filter.export_lines())
             sys.stdout.buffer.flush()
         else:
-            with new_file(Path(file)) as draft, draft.open("wb") as sink:
-                sink.writelines(mail_filter.export_lines())
+            mail_filter.export(Path(file))
 
 
 @command.command("import")
@@ -94,6 +93,19 @@ def import_(invocation: Invocation, file: str) -> None:
     with click.open_file(file, "rb") as lines, Filter(config.database, config) as mail_filter:
         mail_filter.import_lines(lines)
         click.echo(f"imported {_messages(mail_filter)} messages")
+
+
+@command.command()
+@click.argument("file", type=_file, shell_complete=any_path)
+@click.pass_obj
+def restore(invocation: Invocation, file: str) -> None:
+    """Replace all that the database holds with a backup or an export. The daemon may be running."""
+    done = restore_from(Path(file), invocation.config())
+    click.echo(f"restored {done.messages} messages")
+    if done.aside:
+        complain(f"the damaged file is kept as {done.aside}; restart the daemon, if it is running")
+    for fault in done.faults:
+        complain(f"in the backup, {fault}")
 
 
 @command.command("remove-user")

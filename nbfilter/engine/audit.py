@@ -1,26 +1,39 @@
-"""Recount the model from the ledger, and say where the two differ."""
+"""Say what is wrong with a database: damaged lessons, and a model that its ledger does not add up to."""
 
 import numpy as np
 
 from nbfilter.config.settings import Config
-from nbfilter.engine.checkpoints import recount, totals_of
-from nbfilter.engine.classes import FIXED_NAMES
-from nbfilter.engine.model_cache import ModelCache
+from nbfilter.engine.checkpoints import DamagedCountsError, recount, saved, totals_of
+from nbfilter.engine.model_cache import ModelCache, check_training
+from nbfilter.errors import StoreError
 from nbfilter.model.scorers import Scorer
 from nbfilter.store.ledger import Ledger
 
 
-def mismatches(ledger: Ledger, config: Config, scorer: Scorer) -> list[str]:
-    faults = []
-    saved, counted = ModelCache(ledger, config, scorer).spam, recount(ledger, scorer.parameters)
-    if wrong := np.count_nonzero((saved.table.cells != counted.table.cells).any(axis=1)):
-        faults.append(f"the saved counts differ from the ledger's in {wrong} slots")
-    if totals_of(saved) != totals_of(counted):
-        faults.append("the saved totals differ from the ledger's")
-    known = {(found.owner, found.id) for found in ledger.classes()}
-    for owner, class_id, messages in ledger.tally():
-        if class_id not in FIXED_NAMES and (owner, class_id) not in known:
-            faults.append(f"{messages} messages belong to class {class_id}, which does not exist")
+def faults(ledger: Ledger, config: Config, scorer: Scorer) -> list[str]:
+    """One line each. Counts are compared only once all else is sound, as damage always makes them differ."""
+    found = [f"{lesson} is damaged; `nbfilter db rebuild` drops it" for lesson in ledger.damaged()]
+    try:
+        saved(ledger, scorer.parameters)
+    except DamagedCountsError as error:
+        found.append(str(error))
+    return found or _mismatches(ledger, config, scorer)
+
+
+def _mismatches(ledger: Ledger, config: Config, scorer: Scorer) -> list[str]:
+    found = []
+    if classless := ledger.count() - sum(messages for _, _, messages in ledger.tally()):
+        found.append(f"{classless} messages belong to a class that does not exist")
     if repeated := ledger.labelled_twice():
-        faults.append(f"{repeated} messages have more than one label for one user")
-    return faults
+        found.append(f"{repeated} messages have more than one label for one user")
+    try:
+        check_training(ledger, scorer)
+    except StoreError:
+        # Its counts mean nothing until it is rebuilt, and a backup before that must be possible.
+        return found
+    kept, counted = ModelCache(ledger, config, scorer).spam, recount(ledger, scorer.parameters)
+    if wrong := np.count_nonzero((kept.table.cells != counted.table.cells).any(axis=1)):
+        found.append(f"the saved counts differ from the ledger's in {wrong} slots")
+    if totals_of(kept) != totals_of(counted):
+        found.append("the saved totals differ from the ledger's")
+    return found

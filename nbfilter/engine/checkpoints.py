@@ -1,7 +1,12 @@
-"""The shared model as chunks of the database, so that opening it need not replay the whole ledger."""
+"""The shared model as chunks of the database, so that opening it need not replay the whole ledger.
 
+Chunks that are damaged are logged, and the model is counted again from the ledger.
+"""
+
+import logging
 from collections.abc import Iterator
 from functools import lru_cache
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -13,7 +18,16 @@ from nbfilter.model.spam.tables import SLOTS, USED_COLUMNS
 from nbfilter.store.ledger import Ledger
 from nbfilter.store.packing import Packer
 
+log = logging.getLogger(__name__)
+
 _CHUNK_SLOTS = 1 << 15
+# Release 0.1.0 wrote these alone, with no checksum after them.
+_COUNTS = 1 + 2 * SLOTS // _CHUNK_SLOTS
+_DAMAGED = "the saved counts are damaged; run `nbfilter db rebuild`"
+
+
+class DamagedCountsError(StoreError):
+    """The chunks cannot be read, or are not as they were written."""
 
 
 class _Totals(msgspec.Struct, array_like=True):
@@ -27,7 +41,19 @@ def totals_of(model: SharedSpam) -> _Totals:
     return _Totals(model.own_features, model.members, model.supports, model.amounts)
 
 
-def chunks_of(model: SharedSpam, packer: Packer) -> Iterator[bytes]:
+def chunks_of(model: SharedSpam, packer: Packer) -> list[bytes]:
+    counts = list(_counts_of(model, packer))
+    return [*counts, _checksum(counts)]
+
+
+def _checksum(chunks: list[bytes]) -> bytes:
+    checksum = 0
+    for chunk in chunks:
+        checksum = crc32(chunk, checksum)
+    return checksum.to_bytes(4)
+
+
+def _counts_of(model: SharedSpam, packer: Packer) -> Iterator[bytes]:
     """The totals, then the table: for each run of slots, a bitmap of the cells in use and their values."""
     yield msgspec.msgpack.encode(totals_of(model))
     for start in range(0, SLOTS, _CHUNK_SLOTS):
@@ -50,11 +76,23 @@ def recount(ledger: Ledger, parameters: Parameters) -> SharedSpam:
 
 def restore(ledger: Ledger, parameters: Parameters) -> tuple[SharedSpam, int]:
     """The model, and the number of the last change in it."""
-    chunks, state = ledger.chunks(), ledger.state()
-    if not chunks:
-        return recount(ledger, parameters), state.head
+    try:
+        if model := saved(ledger, parameters):
+            return model, ledger.state().checkpoint
+    except DamagedCountsError as error:
+        log.warning("%s", error)
+    return recount(ledger, parameters), ledger.state().head
+
+
+def saved(ledger: Ledger, parameters: Parameters) -> SharedSpam | None:
+    """The model as of the checkpoint, if there is one."""
+    if not (chunks := ledger.chunks()):
+        return None
+    chunks, checksum = chunks[:_COUNTS], chunks[_COUNTS:]
     model = SharedSpam(parameters)
     try:
+        if checksum not in ([], [_checksum(chunks)]):
+            raise DamagedCountsError(_DAMAGED)
         totals = msgspec.msgpack.decode(chunks[0], type=_Totals)
         for start, bitmap, packed in zip(
             range(0, SLOTS, _CHUNK_SLOTS), chunks[1::2], chunks[2::2], strict=True
@@ -63,9 +101,9 @@ def restore(ledger: Ledger, parameters: Parameters) -> tuple[SharedSpam, int]:
             folded = ledger.packer.unpack(packed)
             cells = model.table.cells[start : start + _CHUNK_SLOTS].reshape(-1)
             cells[used + used // USED_COLUMNS] = (folded >> 1).view(np.int32) ^ -(folded & 1).view(np.int32)
-    except (msgspec.DecodeError, ValueError, TypeError, StoreError) as error:
-        raise StoreError("the database's saved counts are damaged; run `nbfilter db rebuild`") from error
+    except (msgspec.DecodeError, ValueError, TypeError, IndexError, StoreError) as error:
+        raise DamagedCountsError(_DAMAGED) from error
     model.own_features, model.members, model.supports = totals.features, totals.members, totals.supports
     model.own_messages = [len(side) for side in model.members]
     model.amounts = totals.amounts
-    return model, state.checkpoint
+    return model

@@ -25,6 +25,7 @@ from nbfilter.engine import (
     upgrade,
 )
 from nbfilter.engine.input_checks import checked_bytes, checked_message, checked_user
+from nbfilter.engine.model_cache import check_training
 from nbfilter.engine.reader import Reader
 from nbfilter.engine.rebuilding import rebuild
 from nbfilter.engine.remove_user import remove_user
@@ -41,6 +42,7 @@ from nbfilter.model.scorers import Scorer, scorer_for
 from nbfilter.monitor import Monitor
 from nbfilter.store.database import Database
 from nbfilter.store.history import History
+from nbfilter.store.ledger import Damaged
 from nbfilter.store.mailbox_state import MailboxState, Place
 from nbfilter.store.opening import open_database
 from nbfilter.store.sender_lists import Action, Listed
@@ -285,20 +287,26 @@ class Filter:
         """Recount everything from the ledger. Each fault found is one line."""
         try:
             with self._replica.reading() as ledger:
-                faults = audit.mismatches(ledger, self.config, self.scorer)
+                check_training(ledger, self.scorer)
+                faults = audit.faults(ledger, self.config, self.scorer)
             return faults + self.database_faults()
         except StoreError as error:
             return [str(error)]
 
-    def rebuild(self) -> None:
-        """Make the model that would have come of learning only what the ledger holds now, in its order."""
-        with self._replica.writing(anew=lambda ledger: rebuild(ledger, self.config, self.scorer)):
-            pass
-        reviewing.catch_up(self._replica)
+    def rebuild(self) -> list[Damaged]:
+        """Make the model that would have come of learning only what the ledger holds now, in its order.
+
+        Learning and scoring go on meanwhile. Gives the damaged lessons that it dropped.
+        """
+        return rebuild(self._replica)
 
     def backup(self, path: Path) -> None:
         """A new SQLite file of one consistent moment, made while learning and scoring go on."""
         backup.backup(self._replica, path)
+
+    def export(self, path: Path) -> None:
+        """A new file of `export_lines`, which is read back before it gets its name."""
+        backup.export(self._replica, path)
 
     def export_lines(self) -> Iterator[bytes]:
         return backup.export_lines(self._replica)

@@ -125,7 +125,7 @@ def _contradiction_rates(
     votes = {each.owner: int(not each.ham_discounted) for each in panel} | {NOBODY: rule.postmaster_votes}
     samples = [Sample(numbers[e.owner], votes[e.owner], e.class_id == SPAM_ID, e.features) for e in entries]
     found = dict(zip((entry.id for entry in entries), contradicted(samples, rule).tolist(), strict=True))
-    totals = {span: sum(found[entry_id] for entry_id in ids) for span, ids in drawn.items()}
+    totals = {span: sum(found.get(entry_id, 0) for entry_id in ids) for span, ids in drawn.items()}
     return {span: total / len(drawn[span]) for span, total in totals.items() if total >= rule.fewest}
 
 

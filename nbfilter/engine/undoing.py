@@ -66,6 +66,9 @@ def _steps(ledger: Ledger, owner: str, since: float, first_training: bool) -> It
             taught[identity] = None
     for identity, entry_id in taught.items():
         labels = [] if entry_id is None else past_lessons.labels(session, owner, identity, entry_id)
+        if entry_id is not None and not labels:
+            # It is damaged, and already counts as never learned.
+            continue
         standing = (
             label
             for label in chain(labels, forgotten.labels(session, owner, identity))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from nbfilter.store import seals
 from nbfilter.store.database import Session
 
 _VALUES_IN_A_QUERY = 500
@@ -29,17 +30,14 @@ class Label(NamedTuple):
 
 
 def labels(session: Session, owner: str, identity: bytes, entry_id: int) -> list[Label]:
-    """The label of an entry, then the one that it replaced, and so on."""
-    rows = session.run(
-        "SELECT id, removed, class_id, learned_at, hint, first_training FROM entries "
-        "WHERE owner = ? AND identity = ?",
-        (owner, identity),
-    )
-    replaced_by = {row[1]: row for row in rows}
-    chain = [row for row in rows if row[0] == entry_id]
-    while earlier := replaced_by.get(chain[-1][0]):
+    """The label of an entry, then the one that it replaced, and so on, as far as their rows are sound."""
+    found = filter(seals.is_sound, seals.rows(session, "owner = ? AND identity = ?", (owner, identity)))
+    rows = [dict(zip(seals.COLUMNS, row, strict=True)) for row in found]
+    replaced_by = {row["removed"]: row for row in rows}
+    chain = [row for row in rows if row["id"] == entry_id]
+    while chain and (earlier := replaced_by.get(chain[-1]["id"])):
         chain.append(earlier)
-    return [Label(*row[2:]) for row in chain]
+    return [Label(row["class_id"], row["learned_at"], row["hint"], row["first_training"]) for row in chain]
 
 
 def learned_since(

@@ -37,25 +37,23 @@ def is_sound(row: Row) -> bool:
     return isinstance(row[REMOVED], int) and sealed(row[:REMOVED], row[REMOVED]) == row
 
 
-def rows(session: Session) -> Iterator[Row]:
-    """All of them, read from the table itself and not by way of an index."""
-    page = session.run(f"{SELECT} ORDER BY id LIMIT {_PAGE}")
-    while page:
-        yield from page
-        last = max(row[0] for row in page)
-        page = session.run(f"{SELECT} WHERE id > ? ORDER BY id LIMIT {_PAGE}", (last,))
+def rows(session: Session, condition: str = "", values: Sequence[object] = ()) -> Iterator[Row]:
+    """Those that meet an SQL condition, or all of them, a page at a time."""
+    # Without a condition, the order keeps the planner on the table itself and off an index that may differ.
+    clause = f"WHERE {condition}" if condition else "ORDER BY id"
+    ids = [entry_id for (entry_id,) in session.run(f"SELECT id FROM entries {clause}", values)]
+    for start in range(0, len(ids), _PAGE):
+        page = ids[start : start + _PAGE]
+        yield from session.run(f"{SELECT} WHERE id IN ({', '.join('?' * len(page))})", page)
 
 
 def rewrite(session: Session, condition: str, values: Sequence[object], **changes: object) -> None:
     """Change columns of the rows that meet an SQL condition. A damaged row stays damaged."""
     assignments = ", ".join(f"{name} = ?" for name in (*changes, "seal", "summary_seal"))
-    for (entry_id,) in session.run(f"SELECT id FROM entries WHERE {condition}", values):
-        for row in session.run(f"{SELECT} WHERE id = ?", (entry_id,)):
-            fields = [changes.get(name, old) for name, old in zip(Entry._fields, row, strict=False)]
-            seals = sealed(fields, row[REMOVED])[-2:] if is_sound(row) else (-1, -1)
-            session.run(
-                f"UPDATE entries SET {assignments} WHERE id = ?", (*changes.values(), *seals, entry_id)
-            )
+    for row in rows(session, condition, values):
+        fields = [changes.get(name, old) for name, old in zip(Entry._fields, row, strict=False)]
+        seals = sealed(fields, row[REMOVED])[-2:] if is_sound(row) else (-1, -1)
+        session.run(f"UPDATE entries SET {assignments} WHERE id = ?", (*changes.values(), *seals, row[0]))
 
 
 def seal_old(session: Session, kinds: dict[str, type]) -> None:

@@ -6,31 +6,47 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
 
-from nbfilter.errors import StoreError
+from nbfilter.errors import DamagedFileError, StoreError
 from nbfilter.store.database import Row, Session
+from nbfilter.store.file_guard import FileGuard, add_token
 from nbfilter.store.schema import FORMAT, known_format
 
 IN_MEMORY = ":memory:"
 _APPLICATION_ID = int.from_bytes(b"nbfl")
 _LOCK_SECONDS = 10.0
+_LAYOUT = ("PRAGMA page_size = 8192", "PRAGMA auto_vacuum = INCREMENTAL", "PRAGMA journal_mode = WAL")
 _CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another program",
     sqlite3.SQLITE_NOTADB: "is not an nbfilter database",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened: check the path, and its own and its folder's permissions",
     sqlite3.SQLITE_READONLY: "cannot be written: check its own and its folder's permissions",
-    sqlite3.SQLITE_CORRUPT: "is damaged; restore a backup",
+    sqlite3.SQLITE_CORRUPT: "is damaged; run `nbfilter db restore FILE`",
     sqlite3.SQLITE_FULL: "cannot grow: the disk is full",
 }
 
 
 class _Connection:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, read_only: bool) -> None:
         self.lock = threading.RLock()
-        self.raw = sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+        name = f"{Path(path).as_uri()}?mode=ro" if read_only else path
+        self.raw = sqlite3.connect(
+            name, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False, uri=read_only
+        )
+        # One damaged name must not fail a query of many rows.
+        self.raw.text_factory = partial(str, encoding="utf-8", errors="replace")
 
     def run(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        try:
+            return self.raw.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            # A row that was damaged in an indexed column cannot be changed until its indexes agree with it.
+            if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_CORRUPT_INDEX:
+                raise
+        self.raw.execute("REINDEX")
         return self.raw.execute(sql, values).fetchall()
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
@@ -55,15 +71,22 @@ class SqliteDatabase:
     def __init__(self, path: str) -> None:
         self.location = path if path == IN_MEMORY else os.path.abspath(os.path.expanduser(path))
         self._connections: list[_Connection] = []
+        self._guard: FileGuard | None = None
         try:
             if path != IN_MEMORY:
                 self._make_private_file()
-            self._reader = self._connect()
-            self._writer = self._reader if path == IN_MEMORY else self._connect()
+                self._guard = FileGuard(self.location)
+            self._writer = self._connect(read_only=False)
             self._prepare()
+            self._reader = self._writer
+            if self._guard:
+                self._reader = self._connect(read_only=True)
+                # Its first read takes the lock that `close` relies on.
+                self._reader.run("PRAGMA user_version")
+                self._guard.start()
         except BaseException as error:
             self.close()
-            if isinstance(error, (sqlite3.Error, OSError)):
+            if isinstance(error, (sqlite3.Error, OSError, UnicodeDecodeError)):
                 raise self._explained(error) from error
             raise
 
@@ -96,6 +119,7 @@ class SqliteDatabase:
     def peek(self, sql: str) -> Row:
         try:
             with self._reader.lock:
+                self._check()
                 return self._reader.run(sql)[0]
         except sqlite3.Error as error:
             raise self._explained(error) from error
@@ -113,6 +137,7 @@ class SqliteDatabase:
     def scrub(self) -> None:
         with self._writer.lock:
             try:
+                self._check()
                 self._writer.when_free("VACUUM")
                 self._writer.run(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000:.0f}")
                 is_blocked = self._writer.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
@@ -129,19 +154,46 @@ class SqliteDatabase:
             ]
 
     def close(self) -> None:
-        for connection in self._connections:
+        """The last connection to close writes the log into the file, unless it can only read."""
+        try:
+            self._check()
+            order = self._connections[::-1]
+        except StoreError:
+            order = self._connections
+        for connection in order:
             with connection.lock:
                 connection.raw.close()
+        if self._guard:
+            self._guard.close()
+
+    def _check(self) -> None:
+        try:
+            if self._guard:
+                self._guard.check()
+        except OSError as error:
+            raise self._explained(error) from error
 
     def _make_private_file(self) -> None:
-        # SQLite gives its -wal and -shm files the mode of this one.
-        if not os.path.lexists(self.location):
-            os.makedirs(os.path.dirname(self.location), mode=0o700, exist_ok=True)
-            with suppress(FileExistsError):
-                os.close(os.open(self.location, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        """It has its header before it has its name, so an empty file is never one that we are making."""
+        path = os.path.realpath(self.location)
+        if os.path.lexists(path):
+            return
+        os.makedirs(os.path.dirname(self.location), mode=0o700, exist_ok=True)
+        folder = os.open(os.path.dirname(path), os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            if not os.path.lexists(path):
+                # SQLite gives its -wal and -shm files the mode of this one.
+                draft = f"{path}-new"
+                os.close(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY | os.O_NOFOLLOW, 0o600))
+                with closing(sqlite3.connect(draft)) as file:
+                    file.executescript(";".join(_LAYOUT))
+                os.rename(draft, path)
+        finally:
+            os.close(folder)
 
-    def _connect(self) -> _Connection:
-        self._connections.append(_Connection(self.location))
+    def _connect(self, read_only: bool) -> _Connection:
+        self._connections.append(_Connection(self.location, read_only))
         return self._connections[-1]
 
     def _format(self, session: Session) -> int:
@@ -162,29 +214,36 @@ class SqliteDatabase:
             return
         from nbfilter.store.migrations import migrate
 
-        writer.run("PRAGMA page_size = 8192")
-        writer.when_free("PRAGMA auto_vacuum = INCREMENTAL")
-        writer.when_free("PRAGMA journal_mode = WAL")
+        for setting in _LAYOUT:
+            writer.when_free(setting)
         with self.writing():
             if self._format(writer) < FORMAT:
                 migrate(writer.raw, writer)
+                add_token(writer)
                 writer.run(f"PRAGMA application_id = {_APPLICATION_ID}")
                 writer.run(f"PRAGMA user_version = {FORMAT}")
+        # The guard reads the token from the file itself.
+        writer.run("PRAGMA wal_checkpoint(PASSIVE)")
 
     @contextmanager
     def _transaction(self, connection: _Connection, begin: str) -> Iterator[Session]:
         with connection.lock:
             try:
+                self._check()
                 connection.when_free(begin)
                 try:
                     yield connection
+                    self._check()
                     connection.raw.execute("COMMIT")
                 finally:
                     connection.raw.rollback()
             except sqlite3.Error as error:
                 raise self._explained(error) from error
 
-    def _explained(self, error: sqlite3.Error | OSError) -> StoreError:
+    def _explained(self, error: sqlite3.Error | OSError | UnicodeDecodeError) -> StoreError:
         detail = error.strerror if isinstance(error, OSError) else error
-        cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"cannot be used: {detail}")
-        return StoreError(f"the database {self.location} {cause}")
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        # SQLite's complaint about a damaged schema quotes it, and Python then fails to decode that.
+        code = sqlite3.SQLITE_CORRUPT if isinstance(error, UnicodeDecodeError) else code
+        kind = DamagedFileError if code == sqlite3.SQLITE_CORRUPT else StoreError
+        return kind(f"the database {self.location} {_CAUSES.get(code, f'cannot be used: {detail}')}")

@@ -7,7 +7,7 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
-from itertools import groupby, islice
+from itertools import groupby, islice, tee
 
 from nbfilter.errors import InputError, StoreError
 from nbfilter.store import seals
@@ -38,6 +38,10 @@ def rows_of(session: Session) -> Rows:
 def fill(session: Session, rows: Rows, location: str) -> None:
     if session.run("SELECT head FROM state") != [(1,)]:
         raise StoreError(f"the database {location} has already learned something; name a new one with --db")
+    _overwrite(session, rows)
+
+
+def _overwrite(session: Session, rows: Rows) -> None:
     for table in TABLES:
         session.run(f"DELETE FROM {table.name}")
     for table, group in groupby(rows, key=lambda item: item[0]):
@@ -54,6 +58,16 @@ def fill(session: Session, rows: Rows, location: str) -> None:
 def copy(source: Database, target: Database) -> None:
     with source.reading() as theirs, target.writing() as ours:
         fill(ours, rows_of(theirs), target.location)
+
+
+def replace(source: Database, target: Database) -> None:
+    """In one transaction. The numbers of changes go on, and every process that follows them starts afresh."""
+    with source.reading() as theirs, target.writing() as ours:
+        heads = [head for session in (ours, theirs) for (head,) in session.run("SELECT head FROM state")]
+        head = max(head for head in heads if isinstance(head, int)) + 1
+        _overwrite(ours, rows_of(theirs))
+        ours.run("UPDATE state SET head = ?, horizon = ?", (head, head))
+        target.shrink(ours)
 
 
 def encoded(rows: Rows) -> Iterator[bytes]:
@@ -95,6 +109,14 @@ def decoded(lines: Iterable[bytes]) -> Rows:
         )
         raise InputError(problem) from error
     raise InputError("the export is cut short")
+
+
+def read_back(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """The same lines, none of them given before an import has accepted it."""
+    checked, given = tee(lines)
+    for _ in decoded(checked):
+        yield next(given)
+    yield from given
 
 
 def _records(rows: Rows) -> Iterator[object]:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from nbfilter.config.location import is_url
 from nbfilter.store.database import Database
+from nbfilter.store.file_guard import FileGuard
 from nbfilter.store.opening import open_database
 from nbfilter.store.schema import FORMAT
 from nbfilter.store.sqlite import IN_MEMORY
@@ -20,6 +21,9 @@ def open_untouched(location: str) -> Iterator[Database]:
         if not is_url(location) and not os.path.lexists(location):
             location = IN_MEMORY
         elif not is_url(location):
+            # First, as any connection would write the log of a file that was replaced into this one.
+            with suppress(OSError):
+                stack.enter_context(closing(FileGuard(location)))
             # `open_database` says what is wrong with a file that cannot be read.
             with suppress(sqlite3.Error), closing(sqlite3.connect(location)) as original:
                 if original.execute("PRAGMA user_version").fetchone()[0] < FORMAT and _is_ours(original):
