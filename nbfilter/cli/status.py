@@ -35,6 +35,7 @@ def command(invocation: Invocation, as_json: bool, user: str | None) -> None:
         "Ready": "yes" if status.ready else "no: mail is `unsure` until more spam and ham are learned",
         "Shared": _SHARED.format(**status.shared),
         **({"Discounted": _discounted(status)} if status.discounted else {}),
+        **({"Restored": _restored(status)} if status.restored else {}),
         "Messages": sum(status.classes.values()),
     }
     for name, fact in facts.items():
@@ -43,6 +44,11 @@ def command(invocation: Invocation, as_json: bool, user: str | None) -> None:
     for name, count in sorted(status.classes.items(), key=lambda item: (-item[1], item[0])):
         reason = f"  gets no mail: {status.not_filed[name]}" if name in status.not_filed else ""
         click.echo(f"  {printable(name):<{width}} {count:>7}{reason}")
+
+
+def _restored(status: Status) -> str:
+    counts = ", ".join(f"{count} of {user or 'no user'}" for user, count in status.restored.items())
+    return f"messages that a restore or a sync seems to have moved keep their old lessons: {counts}"
 
 
 def _discounted(status: Status) -> str:

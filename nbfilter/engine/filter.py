@@ -5,7 +5,7 @@ What a user can mend is raised as an NBFilterError. No user is None, and a blank
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -40,7 +40,7 @@ from nbfilter.explanation import Explanation
 from nbfilter.lessons import Folder, Lesson, Reading, Receipt
 from nbfilter.model.scorers import Scorer, scorer_for
 from nbfilter.monitor import Monitor
-from nbfilter.store.database import Database
+from nbfilter.store.database import Database, Session
 from nbfilter.store.history import History
 from nbfilter.store.ledger import Damaged
 from nbfilter.store.mailbox_state import MailboxState, Place
@@ -171,8 +171,13 @@ class Filter:
     def forget(self, message: bytes | Reading, user: str | None = None) -> Receipt:
         return self.teach([Lesson(message, None, user)])[0]
 
-    def teach(self, lessons: Iterable[Lesson], measure: bool = False) -> list[Receipt]:
-        """All of the lessons, durably, or none of them. To `measure` is to score each before and after."""
+    def teach(
+        self, lessons: Iterable[Lesson], measure: bool = False, also: Callable[[Session], None] | None = None
+    ) -> list[Receipt]:
+        """All of the lessons, durably, or none of them. To `measure` is to score each before and after.
+
+        If there are any lessons, `also` writes the caller's own records in the same transaction.
+        """
         lessons = list(lessons)
         prepared = [
             (
@@ -202,6 +207,8 @@ class Filter:
                 teach(*ready, each.first_training) for ready, each in zip(prepared, lessons, strict=True)
             ]
             corrections = recording.note_lessons(teacher.ledger.session, prepared, receipts)
+            if also:
+                also(teacher.ledger.session)
         if self._plugins:
             for (reading, _, owner, _), receipt in zip(prepared, receipts, strict=True):
                 self._plugins.learned(reading.header, receipt, owner)

@@ -1,5 +1,6 @@
 """Count what the ledger holds. Every failure is a StoreError."""
 
+import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -8,10 +9,13 @@ from nbfilter.engine.identities import identities
 from nbfilter.engine.replica import Replica
 from nbfilter.entry import NOBODY
 from nbfilter.lessons import Reading
-from nbfilter.store import outdated, teachers
+from nbfilter.store import mailbox_state, outdated, teachers
 from nbfilter.store.ledger import Ledger
 from nbfilter.tokens.tokeniser import VERSION
 from nbfilter.verdict import HAM, SPAM
+
+# Long enough for someone who was away for the week to see it.
+_RESTORES_SHOWN_SECONDS = 14 * 24 * 3600
 
 
 class Status(NamedTuple):
@@ -21,6 +25,7 @@ class Status(NamedTuple):
     names the sides that are kept out of it, for each user whom the others contradict.
     `not_filed` says of one user's classes why each gets no mail: "sorting off", "folder gone" or "dormant".
     `old` counts the lessons that an older tokeniser read, and `to_reread` those of them in watched mailboxes.
+    `restored` counts, by user, the messages that kept their lessons when a recent restore misplaced them.
     """
 
     location: str
@@ -32,6 +37,7 @@ class Status(NamedTuple):
     shared: dict[str, int]
     discounted: dict[str, list[str]]
     not_filed: dict[str, str]
+    restored: dict[str, int]
     old: int = 0
     to_reread: int = 0
 
@@ -51,6 +57,7 @@ def status_of(replica: Replica, owner: str | None) -> Status:
         held, size = _counted(ledger), replica.database.size(ledger.session)
         tally, standings = ledger.shared_tally().values(), teachers.standings(ledger.session)
         old = outdated.count(ledger.session, VERSION, owner)
+        restored = mailbox_state.restored_since(ledger.session, time.time() - _RESTORES_SHOWN_SECONDS)
         to_reread = old and outdated.count_in_sight(ledger.session, VERSION, owner)
     ham, spam = (sum(sides[is_spam] for sides in tally) for is_spam in (False, True))
     shared = {HAM: ham, SPAM: spam, "teachers": len(tally), "most_from_one": max(map(sum, tally), default=0)}
@@ -77,6 +84,7 @@ def status_of(replica: Replica, owner: str | None) -> Status:
         shared,
         discounted,
         not_filed,
+        {user: count for user, count in restored.items() if owner in (None, user)},
         old,
         to_reread,
     )

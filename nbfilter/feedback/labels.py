@@ -17,7 +17,7 @@ from nbfilter.feedback.listings import FolderState, interleaved
 from nbfilter.feedback.rules import Tag, Teaching
 from nbfilter.mailboxes.folder_names import OTHER_NAMES
 from nbfilter.mailboxes.roles import INBOX, is_all_mail, is_gmails_own
-from nbfilter.store.mailbox_state import BY_USER, FILED, PUT_BACK, UNJUDGED, Place, SeenCopy
+from nbfilter.store.mailbox_state import BY_USER, FILED, PUT_BACK, RESTORED, UNJUDGED, Place, SeenCopy
 from nbfilter.store.moves import Move
 from nbfilter.verdict import HAM, SPAM
 
@@ -188,7 +188,8 @@ class Labels:
         filing = move and not move.undone and old.folder == INBOX and not _was_moved_by_user(message)
         # Mail that comes out of Trash gets a new copy in All Mail. A draft had one all along.
         draft = self._ranks[old.folder] == _IGNORED and leader.arrived <= old.arrived
-        if filing or _was_undone(old, move) or draft or not self.leads(old, staying):
+        restored = any(copy.placed == RESTORED and copy.arrived >= old.due - self._lag for copy in staying)
+        if filing or restored or _was_undone(old, move) or draft or not self.leads(old, staying):
             return Change(dropped=[old])
         return self._filed_by_user(leader, staying, [old])
 

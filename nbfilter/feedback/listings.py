@@ -1,7 +1,7 @@
 """What a source of feedback shows of one mailbox. The rules know mailboxes by this alone."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from nbfilter.mailboxes.marks import Mark
 from nbfilter.mailboxes.roles import Role
@@ -41,6 +41,14 @@ class View(Protocol):
 
     def read(self, folder: str, key: str) -> bytes | None:
         """None if the message is no longer there."""
+
+
+@runtime_checkable
+class OnDisk(Protocol):
+    """A view in which each message is a file."""
+
+    def file_number(self, folder: str, key: str) -> int:
+        """The same after a rename or a link, and another for a copy. It is 0 if the file has gone."""
 
 
 def interleaved(folders: Sequence[Sequence[T]]) -> list[T]:

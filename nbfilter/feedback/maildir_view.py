@@ -10,6 +10,7 @@ from contextlib import suppress
 from nbfilter.feedback.listings import FolderState, Listing
 from nbfilter.mailboxes import maildir
 from nbfilter.mailboxes.compression import read_message
+from nbfilter.mailboxes.inodes import file_number
 from nbfilter.mailboxes.roles import Roles, is_sent
 
 # File times are coarse: a second change soon after the first can leave them as they were.
@@ -78,6 +79,10 @@ class MaildirView:
                 break
             self._list(folder)
         return None
+
+    def file_number(self, folder: str, key: str) -> int:
+        file = self._files[folder].get(key)
+        return file_number(f"{self.paths[folder]}/{file}") if file else 0
 
     def path(self, folder: str, key: str) -> str | None:
         """Where the message's file is now, or None if it is no longer there."""

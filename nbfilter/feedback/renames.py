@@ -1,6 +1,7 @@
 """Keep a user's classes in step with folders that are renamed, made and deleted. None of it is a lesson."""
 
 import logging
+from collections import Counter
 
 from nbfilter.engine.filter import Filter
 from nbfilter.feedback.listings import View
@@ -46,6 +47,15 @@ def follow_folders(
     return records
 
 
+def follow_migration(routes: Counter[tuple[str, str]], mail_filter: Filter, user: str | None) -> None:
+    """`routes` counts the mail that a migration took from a folder that is gone to one of another name."""
+    done: set[str] = set()
+    for (old, new), _ in routes.most_common():
+        if done.isdisjoint((old, new)) and new not in mail_filter.status(user).classes:
+            mail_filter.rename_folder(old, new, user)
+        done.update((old, new))
+
+
 def _renamed(view: View, seen: MailboxState, records: dict[str, FolderRecord]) -> dict[str, str]:
     """The old name by the new. A folder may have left its name to another, or taken another's."""
     now = {name: state.uid for name, state in view.folders.items()}
@@ -55,14 +65,16 @@ def _renamed(view: View, seen: MailboxState, records: dict[str, FolderRecord]) -
     moves = {}
     for name, uid in now.items():
         old = left.pop(uid, None)
-        if old is not None and _same_mail(view, name, seen.marks(old), records[old]):
+        if old is not None and name != INBOX and _same_mail(view, name, seen, old, records[old]):
             moves[name] = old
     return moves
 
 
-def _same_mail(view: View, name: str, known: dict[str, int], record: FolderRecord) -> bool:
+def _same_mail(view: View, name: str, seen: MailboxState, old: str, record: FolderRecord) -> bool:
     """A file system gives a deleted folder's number to the next new one, so the uid alone proves nothing."""
     listing = view.listing(name, None)
     if listing is None:
         return False
-    return not known.keys().isdisjoint(listing.marks) or (listing.stamp == record.stamp != "")
+    # After a restore, a folder holds more of its own mail than of the one to which some had been moved.
+    theirs, own = (len(seen.marks(folder).keys() & listing.marks.keys()) for folder in (old, name))
+    return theirs > own or (listing.stamp == record.stamp != "")

@@ -11,7 +11,7 @@ from nbfilter.mailboxes.verdict_fields import called_spam
 from nbfilter.message.addresses import mailboxes
 from nbfilter.message.fields import split_fields
 from nbfilter.message.tagging import header_end, stamped
-from nbfilter.store.mailbox_state import BY_USER, FILED, PUT_BACK, UNJUDGED, SeenCopy
+from nbfilter.store.mailbox_state import BY_USER, FILED, PUT_BACK, RESTORED, UNJUDGED, SeenCopy
 from nbfilter.store.moves import Move
 from nbfilter.verdict import HAM, SPAM
 
@@ -19,6 +19,8 @@ from nbfilter.verdict import HAM, SPAM
 SECOND_THOUGHTS_SECONDS = 7 * 24 * 3600
 # A client that moves by deleting and then uploading has this long between the two.
 IN_TRANSIT_SECONDS = 3600
+# Then the record is kept this much longer, so that no one step of the clock, and no slow sync, outlasts it.
+GRACE_SECONDS = 7 * 24 * 3600
 
 
 class Teaching(NamedTuple):
@@ -175,7 +177,12 @@ def destination(old: SeenCopy, staying: Sequence[SeenCopy]) -> SeenCopy | None:
         return copy.arrived, not copy.delivered
 
     later = [new for new in staying if _continues(new, old) and order(new) > order(old)]
-    return max(later, key=order, default=None)
+    return max((new for new in later if new.placed != RESTORED), key=order, default=None)
+
+
+def lapsed(old: SeenCopy, now: float) -> SeenCopy | None:
+    """What is kept of a copy that is gone, once it is due."""
+    return old._replace(gone=2, due=now + GRACE_SECONDS) if old.gone == 1 else None
 
 
 def _continues(new: SeenCopy, old: SeenCopy) -> bool:

@@ -14,8 +14,8 @@ from pathlib import Path
 from nbfilter.config.folders import PLACEHOLDER, Watch
 from nbfilter.config.settings import Config
 from nbfilter.engine.filter import Filter
-from nbfilter.errors import NBFilterError
-from nbfilter.feedback.comparison import Comparison
+from nbfilter.errors import NBFilterError, StoreError
+from nbfilter.feedback.comparison import Comparison, Glimpses
 from nbfilter.feedback.events import Cues, Trees
 from nbfilter.feedback.imap.watcher import ImapWatcher
 from nbfilter.feedback.maildir_view import MaildirView
@@ -34,6 +34,8 @@ SETTLE_SECONDS = 0.1
 RESCAN_SECONDS = 300
 POLL_SECONDS = 5
 SEARCH_SECONDS = 0.5
+# A mailbox that fails for weeks must not fill memory with its events.
+MOST_UNANSWERED = 100_000
 # Looking for new Maildirs takes at most this share of a core, however many there are.
 SEARCH_SHARE = 0.003
 
@@ -45,6 +47,9 @@ class _Mailbox:
     tree: str
     move: bool
     touched: set[str] = field(default_factory=set)
+    # The events of a look that has not come to its end. They alone show a move of mail that has no record.
+    unanswered: set[str] = field(default_factory=set)
+    glimpses: Glimpses = field(default_factory=dict)
     rescan_at: float = 0.0
     failures: int = 0
     resumed: bool = True
@@ -186,7 +191,7 @@ class Watcher:
             box.work = box.work or self._compare(box)
             next(box.work)
         except StopIteration:
-            box.work, box.failures, box.resumed = None, 0, False
+            box.work = None
         except Exception as error:
             self._back_off(box, error)
 
@@ -210,16 +215,20 @@ class Watcher:
     def _back_off(self, box: _Mailbox, error: Exception) -> None:
         expected = isinstance(error, OSError | NBFilterError)
         self._failed(f"cannot learn from {box.root!r}: {str(error)!r}", traceback=not expected)
-        box.work, box.rescan_at = None, time.monotonic() + min(2**box.failures, RESCAN_SECONDS)
-        box.failures += 1
+        # The database's trouble is no fault of this mailbox, and may end at any moment.
+        longest = POLL_SECONDS if isinstance(error, StoreError) else RESCAN_SECONDS
+        box.work, box.rescan_at = None, time.monotonic() + min(2**box.failures, longest)
+        box.failures, box.resumed = box.failures + 1, True
 
     def _failed(self, problem: str, traceback: bool) -> None:
         log.error("%s", problem, exc_info=traceback)
         self._filter.monitor.watcher_failed(problem)
 
     def _compare(self, box: _Mailbox) -> Iterator[None]:
-        touched, box.touched = box.touched, set()
-        if thorough := time.monotonic() >= box.rescan_at:
+        if len(box.unanswered) < MOST_UNANSWERED:
+            box.unanswered |= box.touched
+        touched, box.touched = box.unanswered | box.touched, set()
+        if thorough := bool(box.failures) or time.monotonic() >= box.rescan_at:
             box.rescan_at = time.monotonic() + (RESCAN_SECONDS if box.tree in self._trees else POLL_SECONDS)
         user = None if box.user is None else self._filter.user(box.user)
         seen = self._filter.mailbox_state(box.root, user)
@@ -232,10 +241,15 @@ class Watcher:
             if box.view and box.view.folders != view.folders:
                 box.view = None
             if box.move:
-                sorter = Sorter(view, MaildirMover(box.root, self._roles, view), seen, self._filter, user)
+                mover = MaildirMover(box.root, self._roles, view)
+                sorter = Sorter(view, mover, seen, self._filter, user, glimpses=box.glimpses)
                 yield from logged(sorter.sort(box.resumed), user, self._filter.monitor)
             else:
-                yield from Comparison(view, seen, self._filter, user, time.time(), box.resumed).steps()
+                look = Comparison(
+                    view, seen, self._filter, user, time.time(), box.resumed, glimpses=box.glimpses
+                )
+                yield from look.steps()
+        box.unanswered, box.failures, box.resumed = set(), 0, False
 
 
 def _report_if_unmatched(pattern: str) -> None:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from hashlib import sha256
 from typing import NamedTuple
 
-from nbfilter.store import outdated
+from nbfilter.store import outdated, past_lessons
 from nbfilter.store.backlog import DOWNLOADS, PUT_OFF, BacklogState
 from nbfilter.store.database import Database, Session
 from nbfilter.store.moves import Moves
@@ -15,11 +15,13 @@ from nbfilter.store.tables import Table
 
 _VALUES_IN_A_QUERY = 500
 
+_TICK_SECONDS = 0.001
+
 ERASED = -1
 
 # How a copy came to lie where it does: nothing is known; `sort` judged it and left it; it was filed by our
-# verdict; the user moved it; `sort --undo` put it back.
-UNJUDGED, LEFT, FILED, BY_USER, PUT_BACK = range(5)
+# verdict; the user moved it; `sort --undo` put it back; a restore or a sync made it.
+UNJUDGED, LEFT, FILED, BY_USER, PUT_BACK, RESTORED = range(6)
 
 Place = tuple[str, str]
 """A folder's name, and the key of a message in it."""
@@ -31,7 +33,8 @@ class SeenCopy(NamedTuple):
     `delivered` says that a delivery may have put it here. `due` is when a copy that is `gone` may be
     dropped, or when a hint that format 1 left waiting is taught; 0 is never. `read_at` is when reading
     it made a hint, or 0 if the user has since said more. `sent` says that the user wrote it.
-    `placed` says how it came to lie here.
+    `placed` says how it came to lie here. `file` is a number that a rename or a link leaves as it is, or 0.
+    `trail` holds hashes of the places that the message has left. Times are by the mailbox's own clock.
     """
 
     folder: str
@@ -48,6 +51,8 @@ class SeenCopy(NamedTuple):
     read_at: float = 0.0
     sent: int = 0
     placed: int = UNJUDGED
+    file: int = 0
+    trail: bytes = b""
 
     @property
     def place(self) -> Place:
@@ -66,6 +71,9 @@ class Habits(NamedTuple):
     spam tag was filed in Junk, and whether the filter has heard of all the sent mail that we have seen.
     `known` is ERASED from its user's removal until the next look, which then teaches nothing.
     `sorted_since` is when the mailbox was first sorted, or 0.
+    The mailbox's own clock is `clock_lead` ahead of the system's, and never falls behind `latest`.
+    `signs` of a restore were last seen at `signs_at`. `restored` messages came to lie in a folder of another
+    class by the latest restore, which was at `restored_at` by the system's clock.
     """
 
     known: int = 0
@@ -73,6 +81,17 @@ class Habits(NamedTuple):
     files_spam: int = 0
     heard_sent: int = 0
     sorted_since: float = 0.0
+    clock_lead: float = 0.0
+    latest: float = 0.0
+    signs: int = 0
+    signs_at: float = 0.0
+    restored: int = 0
+    restored_at: float = 0.0
+
+    def time_at(self, system_time: float) -> float:
+        """By the mailbox's clock. The order of two sightings tells a move from its reverse."""
+        now = system_time + self.clock_lead
+        return now if now >= self.latest else self.latest + _TICK_SECONDS
 
 
 _MAILBOXES = Table("mailboxes", {"mailbox": bytes, "owner": str, **Habits.__annotations__}, ("mailbox",))
@@ -95,11 +114,14 @@ def erase_owner(session: Session, owner: str) -> None:
         session.run(
             f"DELETE FROM {table} WHERE mailbox IN (SELECT mailbox FROM mailboxes WHERE owner = ?)", [owner]
         )
-    session.run(
-        "UPDATE mailboxes SET owner = '', known = ?, moves_spam = 0, files_spam = 0, sorted_since = 0 "
-        "WHERE owner = ?",
-        [ERASED, owner],
-    )
+    zeros = ", ".join(f"{name} = 0" for name in Habits._fields if name not in ("known", "heard_sent"))
+    session.run(f"UPDATE mailboxes SET owner = '', known = ?, {zeros} WHERE owner = ?", [ERASED, owner])
+
+
+def restored_since(session: Session, moment: float) -> dict[str, int]:
+    """For each user, how many messages kept their lessons though a restore put them in other folders."""
+    sql = "SELECT owner, sum(restored) FROM mailboxes WHERE restored > 0 AND restored_at >= ? GROUP BY owner"
+    return {owner: int(count) for owner, count in session.run(sql, [moment])}
 
 
 class MailboxState:
@@ -180,15 +202,29 @@ class MailboxState:
         with self._database.reading() as session:
             return outdated.places(session, tokeniser, self._id, self._owner)
 
-    def save(self, kept: Collection[SeenCopy], dropped: Collection[Place]) -> None:
+    def forgotten(self, identities: Iterable[bytes]) -> set[bytes]:
+        """Those of the messages that have had a lesson, and have none now."""
+        with self._database.reading() as session:
+            past = past_lessons.of(session, self._owner, identities)
+        return {identity for identity, lessons in past.items() if all(each.removed for each in lessons)}
+
+    def save(
+        self, kept: Collection[SeenCopy], dropped: Collection[Place], habits: Habits | None = None
+    ) -> None:
         with self._database.writing() as session:
-            session.run_many(
-                "DELETE FROM sightings WHERE mailbox = ? AND folder = ? AND item = ?",
-                [(self._id, *place) for place in dropped],
-            )
-            # So that its owner can be erased even before the first look is over.
-            session.run(f"{_MAILBOXES.insert()} ON CONFLICT DO NOTHING", [self._id, self._owner, *Habits()])
-            session.run_many(_SIGHTINGS.upsert(), [(self._id, *copy) for copy in kept])
+            self.save_in(session, kept, dropped, habits)
+
+    def save_in(
+        self, session: Session, kept: Collection[SeenCopy], dropped: Collection[Place], habits: Habits | None
+    ) -> None:
+        session.run_many(
+            "DELETE FROM sightings WHERE mailbox = ? AND folder = ? AND item = ?",
+            [(self._id, *place) for place in dropped],
+        )
+        # There is always a row, so that its owner can be erased even before the first look is over.
+        sql = _MAILBOXES.upsert() if habits else f"{_MAILBOXES.insert()} ON CONFLICT DO NOTHING"
+        session.run(sql, [self._id, self._owner, *(habits or Habits())])
+        session.run_many(_SIGHTINGS.upsert(), [(self._id, *copy) for copy in kept])
 
     def _among(self, condition: str, values: list[object], choices: Sequence[object]) -> list[SeenCopy]:
         found = []

@@ -16,8 +16,8 @@ from imapclient.exceptions import IMAPClientError
 from nbfilter.config.folders import Watch
 from nbfilter.config.imap import ImapServer
 from nbfilter.engine.filter import Filter
-from nbfilter.errors import InputError, NBFilterError
-from nbfilter.feedback.comparison import Comparison
+from nbfilter.errors import InputError, NBFilterError, StoreError
+from nbfilter.feedback.comparison import Comparison, Glimpses
 from nbfilter.feedback.imap.account import open_account
 from nbfilter.feedback.imap.login import AccountError
 from nbfilter.feedback.imap.mover import ImapMover
@@ -54,6 +54,7 @@ class ImapWatcher:
         self._moves = watch.move
         self._retry = FIRST_RETRY_SECONDS
         self._rereading: Rereading | None = None
+        self._glimpses: Glimpses = {}
         self._stopping, self._comparing = threading.Event(), threading.Lock()
 
     def start(self) -> None:
@@ -82,6 +83,10 @@ class ImapWatcher:
                     return
                 expected = isinstance(error, OSError | NBFilterError | IMAPClientError)
                 seconds = max(self._retry, error.wait_seconds if isinstance(error, AccountError) else 0)
+                if isinstance(
+                    error, StoreError
+                ):  # Mail that came and went during a long wait would be missed.
+                    seconds = min(seconds, self._watch.poll_seconds)
                 again = f"will try again in {seconds:g} s"
                 problem = f"cannot learn from {self._name!r}, and {again}: {str(error)!r}"
                 log.error("%s", problem, exc_info=not expected)
@@ -129,9 +134,11 @@ class ImapWatcher:
         self, session: Session, view: ImapView, seen: MailboxState, user: str | None, resumed: bool
     ) -> Iterator[None]:
         if mover := self._mover(session):
-            sorter = Sorter(view, mover, seen, self._filter, user)
+            sorter = Sorter(view, mover, seen, self._filter, user, glimpses=self._glimpses)
             return logged(sorter.sort(resumed), user, self._filter.monitor)
-        return Comparison(view, seen, self._filter, user, time.time(), resumed).steps()
+        return Comparison(
+            view, seen, self._filter, user, time.time(), resumed, glimpses=self._glimpses
+        ).steps()
 
     def _mover(self, session: Session) -> ImapMover | None:
         """An account that cannot be sorted is still learned from."""

@@ -15,7 +15,7 @@ from nbfilter.engine.input_checks import is_empty_message
 from nbfilter.entry import NOBODY
 from nbfilter.errors import InputError
 from nbfilter.feedback import rules
-from nbfilter.feedback.comparison import Comparison
+from nbfilter.feedback.comparison import Comparison, Glimpses
 from nbfilter.feedback.listings import View
 from nbfilter.feedback.sorting import decisions
 from nbfilter.feedback.sorting.decisions import Flags, Stay
@@ -63,7 +63,9 @@ class Sorter:
         mail_filter: Filter,
         user: str | None,
         dry_run: bool = False,
+        glimpses: Glimpses | None = None,
     ) -> None:
+        self._glimpses = glimpses
         self._view, self._mover, self._seen = view, mover, seen
         self._filter, self._user, self._dry_run = mail_filter, user, dry_run
         self._changed = False
@@ -74,9 +76,9 @@ class Sorter:
     def sort(self, resumed: bool) -> Steps:
         yield from self._catch_up(resumed)
         habits = self._seen.habits()
-        since = habits.sorted_since or time.time()
+        since = habits.sorted_since or habits.time_at(time.time())
         if not (habits.sorted_since or self._dry_run):
-            self._seen.set_habits(habits._replace(sorted_since=since))
+            self._seen.set_habits(habits._replace(sorted_since=since, latest=since))
         new: list[SeenCopy] = []
         kept: dict[SeenCopy, Stay] = {}
         for copy in self._seen.unjudged(INBOX):
@@ -119,7 +121,9 @@ class Sorter:
 
     def _compare(self, resumed: bool) -> Steps:
         sorting = bool(self._seen.habits().sorted_since)
-        look = Comparison(self._view, self._seen, self._filter, self._user, time.time(), resumed, sorting)
+        look = Comparison(
+            self._view, self._seen, self._filter, self._user, time.time(), resumed, sorting, self._glimpses
+        )
         return ([] for _ in look.steps())
 
     def _see_own_moves(self) -> Steps:
