@@ -58,7 +58,8 @@ def verify(invocation: Invocation) -> None:
 def rebuild(invocation: Invocation) -> None:
     """Learn the ledger again from nothing, so that forgotten mail leaves no trace."""
     with _opened(invocation) as mail_filter:
-        mail_filter.rebuild()
+        for lesson in mail_filter.rebuild():
+            complain(f"{lesson} was damaged, and is dropped")
         click.echo(f"rebuilt from {_messages(mail_filter)} messages")
 
 

@@ -1,29 +1,38 @@
-"""Erase all that is held about one user, in one transaction. Every failure is a StoreError."""
+"""Erase all that is held about one user. Every failure is a StoreError.
+
+Many lessons are taken back in steps, so that others can write meanwhile. If it is cut short, run it again.
+"""
 
 import logging
 
 from nbfilter.engine.model_cache import ModelCache
 from nbfilter.engine.replica import Replica
-from nbfilter.store import history, mailbox_state, moves, sender_lists
+from nbfilter.engine.upkeep import give_way
+from nbfilter.store import history, mailbox_state, moves, relearned, sender_lists
 from nbfilter.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
+
+_LESSONS_A_STEP = 1000
 
 
 def remove_user(replica: Replica, owner: str) -> int:
     """Damaged lessons go too, as there is no knowing whose they are."""
     with replica.reading() as ledger:
-        is_damaged = bool(ledger.damaged())
+        damaged = [lesson.id for lesson in ledger.damaged()]
 
     def without_damage(ledger: Ledger) -> ModelCache:
-        for lesson in ledger.drop_damaged():
+        for lesson in ledger.drop_damaged(damaged):
             log.warning("%s was damaged, and is dropped", lesson)
         # What they taught cannot be taken back, so the model is counted again from the rest.
         ledger.put_chunks([])
         return ModelCache(ledger, replica.config, replica.scorer)
 
-    with replica.writing(erase=True, anew=without_damage if is_damaged else None) as (ledger, cache):
-        removed = 0
+    if damaged:
+        with replica.writing(anew=without_damage):
+            pass
+    removed = _take_back_most(replica, owner)
+    with replica.writing(erase=True) as (ledger, cache):
         for entry in ledger.lessons_of(owner):
             cache.take_back(ledger, entry)
             removed += 1
@@ -36,4 +45,20 @@ def remove_user(replica: Replica, owner: str) -> int:
         cache.list_changed(ledger, owner)
         history.erase_owner(ledger.session, owner)
     replica.database.scrub()
+    return removed
+
+
+def _take_back_most(replica: Replica, owner: str) -> int:
+    """Each step writes a checkpoint, which erases what the step before it took."""
+    with replica.reading() as ledger:
+        ids = [lesson.id for lesson in ledger.summaries(owner)]
+    removed = 0
+    for end in range(_LESSONS_A_STEP, len(ids), _LESSONS_A_STEP):
+        with replica.writing(last=True) as (ledger, cache):
+            for entry in ledger.entries(
+                relearned.in_force_among(ledger.session, ids[end - _LESSONS_A_STEP : end])
+            ):
+                cache.take_back(ledger, entry)
+                removed += 1
+        give_way()
     return removed

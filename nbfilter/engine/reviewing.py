@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from nbfilter.engine.replica import Replica
 from nbfilter.engine.teaching import Teacher
+from nbfilter.engine.upkeep import give_way
 from nbfilter.entry import NOBODY, SPAM_ID, Summary
 from nbfilter.errors import StoreError
 from nbfilter.model.parameters import Review
@@ -70,6 +71,7 @@ def catch_up(replica: Replica) -> None:
                     _redo(teacher, standing)
                 else:
                     _review(teacher)
+            give_way()
     except StoreError as error:
         log.warning("the review of what users share is put off: %s", error)
 
