@@ -16,7 +16,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from nbfilter.config.location import is_well_formed, without_password
 from nbfilter.errors import StoreError
-from nbfilter.store import schema, seals, verdict_log
+from nbfilter.store import lost_commit, schema, seals, verdict_log
 from nbfilter.store.database import Row, Session
 from nbfilter.store.tables import Table
 
@@ -87,8 +87,10 @@ class _Connection:
         )
         return self._raw.execute(sql.encode())
 
-    def finish(self, commit: bool) -> None:
-        if commit:
+    def finish(self, commit: bool, has_written: bool = False) -> None:
+        if commit and has_written:
+            lost_commit.commit(self._open(), self.start)
+        elif commit:
             self._open().commit()
         elif self._raw:
             with suppress(psycopg.Error):
@@ -221,7 +223,7 @@ class PostgresDatabase:
             try:
                 connection.start(begin)
                 yield connection
-                connection.finish(commit=True)
+                connection.finish(commit=True, has_written=connection is self._writer)
             finally:
                 connection.finish(commit=False)
 
