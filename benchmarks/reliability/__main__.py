@@ -1,6 +1,8 @@
 """The trials' command. Each prints a table, and exits with 1 if a promise was broken."""
 
 import asyncio
+import itertools
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.reliability import delivery, extremes, fuzzing, learning
+from benchmarks.reliability import damage, delivery, extremes, fuzzing, learning
 from benchmarks.reliability.targets import TARGETS
 from benchmarks.tables import table
 from nbfilter.errors import NBFilterError
@@ -79,6 +81,30 @@ def run_learning(rounds: int) -> None:
     _finish(head, rows, all(each.passed for each in outcomes.values()))
 
 
+@main.command("damage")
+@click.option("--rounds", type=click.IntRange(1), default=5, show_default=True)
+def run_damage(rounds: int) -> None:
+    """Flip one bit in each column of a lesson, in the saved counts, and in the file itself."""
+    # Each damaged lesson would be logged.
+    logging.disable(logging.WARNING)
+    places: dict[str, Sequence[str | None]] = {
+        "A column of a lesson": damage.PARTS[:-1],
+        "The saved counts": [damage.CHUNK] * 2,
+        "A lesson's bytes in the file": [None] * 6,
+    }
+    rows, seeds = [], itertools.count()
+    with _scratch() as root:
+        location, backup = str(root / "model.db"), root / "backup.db"
+        damage.prepare(location, backup)
+        for name, parts in places.items():
+            broken = [
+                line for part in [*parts] * rounds for line in damage.run(location, backup, part, next(seeds))
+            ]
+            click.echo("".join(f"{line}\n" for line in broken), err=True, nl=False)
+            rows.append((name, len(parts) * rounds, len(broken)))
+    _finish(["Where", "Flips", "Promises broken"], rows, not any(row[-1] for row in rows))
+
+
 @main.command("extremes")
 def run_extremes() -> None:
     """Give the daemon huge, deep and slow input while it serves other mail."""
@@ -100,7 +126,7 @@ def run_extremes() -> None:
 @main.command("fuzz")
 @click.option("--runs", type=click.IntRange(1), default=50_000, show_default=True, help="For each target.")
 def run_fuzz(runs: int) -> None:
-    """Fuzz the wire code, the header splice and the tokeniser. Needs the `fuzz` extra."""
+    """Fuzz every parser of nbfilter's own. Needs the `fuzz` extra."""
     outcomes = {}
     for name in TARGETS:
         with _scratch() as corpus:

@@ -189,6 +189,24 @@ def _crowd(opening: bytes, drip: bytes, stage: Stage) -> str:
     return _SERVED
 
 
+def _stalled_in_large_messages(stage: Stage) -> str:
+    """Between them they send all that the workers have room for, and then a byte now and then."""
+    part = b"x" * (Limits().bytes_in_flight // 8)
+    with ExitStack() as stack:
+        stalled = []
+        for _ in range(16):
+            stalled.append(stack.enter_context(socket.create_connection(("127.0.0.1", stage.daemon.port()))))
+            with suppress(OSError):  # It was sent away.
+                stalled[-1].sendall(_UP_TO_DATA + part)
+        for size in (1000, 1000, MIB, 20 * MIB):
+            for client in stalled:
+                with suppress(OSError):
+                    client.sendall(b"x")
+            if (result := _deliver(partial(_of_size, size), stage)) != DELIVERED:
+                return result
+    return _SERVED
+
+
 def _message(make: Callable[[], bytes], expected: str = DELIVERED) -> Case:
     return Case(partial(_deliver, make), expected)
 
@@ -210,5 +228,6 @@ CASES = {
     "1,000 idle connections": Case(partial(_crowd, b"", b""), _SERVED),
     "1,000 connections dripping commands": Case(partial(_crowd, b"", b"NOOP\r\n"), _SERVED),
     "1,000 connections dripping a message": Case(partial(_crowd, _UP_TO_DATA, b"x"), _SERVED),
+    "16 clients stalled in 16 MiB messages": Case(_stalled_in_large_messages, _SERVED),
     "Ten 50 MiB messages at once": Case(_ten_at_once, _SOME),
 }

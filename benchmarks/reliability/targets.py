@@ -1,11 +1,10 @@
 """What is fuzzed: each target takes any bytes, and raises only if the code under it breaks a promise."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from email.parser import BytesHeaderParser
-from typing import NamedTuple
 
+from benchmarks.reliability.parser_targets import PARSER_TARGETS, Target
 from nbfilter.config.listen import Headers
 from nbfilter.config.model import ReadingLimits
 from nbfilter.config.settings import Config
@@ -21,11 +20,6 @@ from nbfilter.verdict import Verdict
 from tests.support import attachments
 
 _VERDICT = Verdict("ham", {"ham": 0.9, "spam": 0.1})
-
-
-class Target(NamedTuple):
-    check: Callable[[bytes], None]
-    seeds: list[bytes]
 
 
 def _halves(data: bytes) -> tuple[bytes, bytes]:
@@ -95,7 +89,7 @@ def _attachment(data: bytes) -> None:
     assert sum(len(text.text) for text in rest) <= limits.text_bytes
 
 
-TARGETS = {
+_WHOLE_MESSAGES_AND_WIRES = {
     "smtp": Target(_smtp, [b'TO:<@a,@b:"x y"@example.org> NOTIFY=NEVER SIZE=12', b".\r\n..a\n.\n\r.\rb"]),
     "milter": Target(
         _milter, [b"\0\0\0\x0dO\0\0\0\x06\0\0\x01\xff\0\x1f\xff\xff", b"\0\0\0\x05La\0b\0\0\0\0\x06DMi\0x\0"]
@@ -134,3 +128,4 @@ TARGETS = {
         ],
     ),
 }
+TARGETS = _WHOLE_MESSAGES_AND_WIRES | PARSER_TARGETS

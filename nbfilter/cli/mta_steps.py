@@ -34,6 +34,11 @@ _SIZE = _step(
     "Set it to 50000000. Or, to keep a higher limit, set message_bytes 5% above it under [limits] in",
     "nbfilter's config, and bytes_in_flight no lower. Restart nbfilter after any change to its config.",
 )
+_NOTICES = _step(
+    "Run these as root. They keep your users' folder names out of the bounces and delivery notices",
+    "that Postfix returns to senders:",
+    template="notices.sh",
+)
 _RELOAD = _step("Run `postfix reload`.")
 
 MTA_STEPS: Mapping[str, Sequence[Step]] = {
@@ -43,6 +48,7 @@ MTA_STEPS: Mapping[str, Sequence[Step]] = {
         _step("Add to Postfix's main.cf:", template="after-queue.main.cf"),
         _step("Add to the end of master.cf:", template="after-queue.master.cf"),
         _port_25("after-queue.smtpd", "content_filter"),
+        _NOTICES,
         _RELOAD,
     ],
     "before-queue": [
@@ -54,6 +60,7 @@ MTA_STEPS: Mapping[str, Sequence[Step]] = {
         _SIZE,
         _step("Add to the end of Postfix's master.cf:", template="before-queue.master.cf"),
         _port_25("before-queue.smtpd", "content_filter, smtpd_proxy_filter or receive_override_options"),
+        _NOTICES,
         _RELOAD,
     ],
     "lmtp": [
@@ -78,6 +85,11 @@ MTA_STEPS: Mapping[str, Sequence[Step]] = {
             "If master.cf sets smtpd_milters for port 25, or you use smtpd_milter_maps, add nbfilter to",
             "those lists too, as docs/milter.md shows.",
         ),
+        _step(
+            "Run `postconf mail_owner`. If it is not postfix, add that account to `trusted_accounts` in",
+            "nbfilter's [[listen]], and restart nbfilter. Only the mail server gets each user's own verdict.",
+        ),
+        _NOTICES,
         _RELOAD,
     ],
     "spamd": [

@@ -69,10 +69,10 @@ class Listen(Section, frozen=True):
             raise ValueError("allowed_peers must not hold every address: that is an open relay")
         if isinstance(local, HostPort) and not networks and not is_loopback(local.host):
             raise ValueError(f"address {self.address!r} is not loopback, so it needs allowed_peers")
-        if self.protocol != "spamd" and (
-            self.trusted_networks() or self.trusted_accounts or self.user_domain
-        ):
-            raise ValueError('trusted_accounts, trusted_peers and user_domain go with protocol = "spamd"')
+        if self.protocol not in ("spamd", "milter") and (self.trusted_networks() or self.trusted_accounts):
+            raise ValueError('trusted_accounts and trusted_peers go with protocol = "spamd" or "milter"')
+        if self.protocol != "spamd" and self.user_domain:
+            raise ValueError('user_domain goes with protocol = "spamd"')
         if any(network.prefixlen == 0 for network in self.trusted_networks()):
             raise ValueError("trusted_peers must not hold every address")
         if self.user_domain and not re.fullmatch(_DOMAIN, self.user_domain):

@@ -1,72 +1,133 @@
-"""The bounds on connections and on message bytes in memory, shared by one process's listeners."""
+"""The bounds on connections and on message bytes in memory, shared by one process's listeners.
 
-from collections.abc import Awaitable, Callable, Sequence
+At either bound, clients that have stalled are sent away before any other is refused. All of it is used
+from the event loop only.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
+from time import monotonic
+
+# A client has stalled once it is this far behind that pace, which is slow for a mail server's own network.
+# Going by pace, and not by silence, means that a byte now and then does not help.
+STALL_SECONDS = 1.0
+_BYTES_PER_SECOND = 256 * 1024
+# As parts of `bytes_in_flight`: by default a small message has up to 1 MiB, and 16 MiB are kept for those.
+_SMALL_PART, _RESERVED_PART = 128, 8
+_RETRY_SECONDS = STALL_SECONDS / 20
 
 
-class Allowance:
-    """A quantity that is taken and given back. It is used from the event loop only."""
+class Room:
+    """What the clients hold between them."""
 
     def __init__(self, limit: int) -> None:
-        self.limit = limit
         self.used = 0
+        # The clients that are being waited for, and since when. The longest wait is first.
+        self.awaited: dict[Holding, float] = {}
+        self._limit = limit
+        self._small = limit // _SMALL_PART
+        self._limit_for_large = limit - limit // _RESERVED_PART
 
-    def take(self, amount: int = 1) -> bool:
-        if self.used + amount > self.limit:
-            return False
-        self.used += amount
+    def holding(self, send_away: Callable[[], None]) -> "Holding":
+        return Holding(self, send_away)
+
+    def stalled(self) -> "list[Holding]":
+        """Those that have stalled with a message in hand, the furthest behind first."""
+        now = monotonic()
+        due = {each: since + each.slack for each, since in self.awaited.items() if each.amount}
+        return sorted((each for each in due if due[each] < now), key=due.__getitem__)
+
+    def make_way(self, more: int, total: int) -> bool:
+        """Whether a message can grow by `more` to `total`. Nobody is sent away unless that is enough."""
+        is_small = total <= self._small
+        # A message that is alone may have it all.
+        limit = self._limit if is_small or self.used + more == total else self._limit_for_large
+        lacking = self.used + more - limit
+        if lacking <= 0:
+            return True
+        if total <= self._limit:  # It would fit if it were alone.
+            lacking = min(lacking, self.used + more - total)
+        order = self.stalled()
+        if is_small:
+            # Otherwise clients that took turns to stall could keep the room full.
+            larger = (each for each in self.awaited if each.amount > total)
+            order += sorted(larger, key=lambda each: -each.amount)
+        leaving = []
+        for each in dict.fromkeys(order):
+            leaving.append(each)
+            if (lacking := lacking - each.amount) <= 0:
+                for holding in leaving:
+                    holding.displace()
+                return True
+        return False
+
+
+class Holding:
+    """One client's part of the room, given back all at once. `slack` is the wait that it has in hand."""
+
+    def __init__(self, room: Room, send_away: Callable[[], None]) -> None:
+        self.amount = 0
+        self.slack = STALL_SECONDS
+        self._room = room
+        self._send_away = send_away
+
+    async def take(self, more: int) -> bool:
+        """With no room, it waits for as long as it takes to tell whether those who have it have stalled."""
+        waited = 0.0
+        while more and not self._room.make_way(more, self.amount + more):
+            if waited > STALL_SECONDS:
+                return False
+            await asyncio.sleep(_RETRY_SECONDS)
+            waited += _RETRY_SECONDS
+        self.slack = (
+            min(STALL_SECONDS, self.slack + more / _BYTES_PER_SECOND) if self.amount else STALL_SECONDS
+        )
+        self.amount += more
+        self._room.used += more
         return True
 
-    def give_back(self, amount: int = 1) -> None:
-        self.used -= amount
+    def release(self) -> None:
+        self._room.used -= self.amount
+        self.amount = 0
+
+    def begin_wait(self) -> None:
+        """Until `end_wait`, it is the client's turn, and the client can be displaced."""
+        self._room.awaited[self] = monotonic()
+
+    def end_wait(self) -> None:
+        if (since := self._room.awaited.pop(self, None)) is not None:
+            self.slack = max(0.0, self.slack - (monotonic() - since))
+
+    def displace(self) -> None:
+        self.end_wait()
+        self.release()
+        self._send_away()
 
 
-class Connections(Allowance):
-    """When all are taken, a newcomer displaces the client that has been silent for longest.
+class Connections:
+    """When all are taken, a newcomer displaces a client that has stalled, or else the one silent for longest.
 
     So idle and dripping clients cannot shut out mail. It is refused only if none is being waited for.
     """
 
-    def __init__(self, limit: int) -> None:
-        super().__init__(limit)
-        # For each client that is being waited for, the call that sends it away. The longest wait is first.
-        self._silent: dict[Callable[[], None], None] = {}
+    def __init__(self, limit: int, room: Room) -> None:
+        self._limit = limit
+        self._room = room
+        self._clients: set[Holding] = set()
 
-    def take(self, amount: int = 1) -> bool:
-        if super().take(amount):
-            return True
-        if not self._silent:
-            return False
-        send_away = next(iter(self._silent))
-        del self._silent[send_away]
-        send_away()
-        self.used += amount  # The displaced session gives its own back as it ends.
+    def admit(self, client: Holding) -> bool:
+        if len(self._clients) >= self._limit:
+            order = (*self._room.stalled(), *self._room.awaited)
+            if (leaving := next((each for each in order if each in self._clients), None)) is None:
+                return False
+            self.leave(leaving)
+            leaving.displace()
+        self._clients.add(client)
         return True
 
-    async def wait_for(self, client: Awaitable[bytes], send_away: Callable[[], None]) -> bytes:
-        """A client's next input. Until it comes, the client can be displaced."""
-        self._silent[send_away] = None
-        try:
-            return await client
-        finally:
-            self._silent.pop(send_away, None)
-
-
-class Holding:
-    """One connection's part of an allowance, given back all at once."""
-
-    def __init__(self, allowance: Allowance) -> None:
-        self._allowance = allowance
-        self._amount = 0
-
-    def take(self, amount: int) -> bool:
-        if taken := self._allowance.take(amount):
-            self._amount += amount
-        return taken
-
-    def release(self) -> None:
-        self._allowance.give_back(self._amount)
-        self._amount = 0
+    def leave(self, client: Holding) -> None:
+        self._clients.discard(client)
 
 
 def is_allowed(host: str | None, networks: Sequence[IPv4Network | IPv6Network]) -> bool:

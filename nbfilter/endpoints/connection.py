@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from ipaddress import IPv4Network, IPv6Network
 
-from nbfilter.endpoints.admission import Holding, is_allowed
+from nbfilter.endpoints.admission import is_allowed
 from nbfilter.endpoints.faults import describe
 from nbfilter.endpoints.services import Services
 
@@ -38,7 +38,7 @@ class Connection(ABC):
 
     def __init__(self, services: Services, peers: Peers) -> None:
         self.services = services
-        self.held = Holding(services.bytes_in_flight)
+        self.held = services.bytes_in_flight.holding(self._displace)
         self.host: str | None = None
         self._peers = peers
         self._idle = False
@@ -60,7 +60,7 @@ class Connection(ABC):
             if not is_allowed(self.host, self._peers):
                 log.warning("refused %s: not in allowed_peers", self.host)
                 reason = Reason.DENIED
-            elif not self.services.connections.take():
+            elif not self.services.connections.admit(self.held):
                 reason = Reason.BUSY
             else:
                 await self._run_session()
@@ -85,9 +85,11 @@ class Connection(ABC):
         self._idle = idle
         seconds = seconds or self.services.limits.idle_seconds
         timer = asyncio.get_running_loop().call_later(seconds, self._time_out)
+        self.held.begin_wait()
         try:
-            return await self.services.connections.wait_for(self._next_chunk(), self._time_out)
+            return await self._next_chunk()
         finally:
+            self.held.end_wait()
             self._idle = False
             timer.cancel()
 
@@ -98,10 +100,13 @@ class Connection(ABC):
         self.writer.write(output)
         if self.writer.transport.get_write_buffer_size():
             self.writer.transport.set_write_buffer_limits(0)
+            self.held.begin_wait()
             try:
                 await asyncio.wait_for(self.writer.drain(), self.services.limits.idle_seconds)
             except OSError as error:
                 raise ConnectionError from error
+            finally:
+                self.held.end_wait()
 
     def last_words(self, reason: Reason | None) -> bytes:
         """What to write just before closing, if the protocol has anything to say."""
@@ -128,7 +133,7 @@ class Connection(ABC):
             await self.converse()
         finally:
             del self.services.sessions[task]
-            self.services.connections.give_back()
+            self.services.connections.leave(self.held)
 
     async def _next_chunk(self) -> bytes:
         try:
@@ -142,6 +147,11 @@ class Connection(ABC):
 
     def _time_out(self) -> None:
         self.hang_up(Reason.IDLE)
+
+    def _displace(self) -> None:
+        self.hang_up(Reason.IDLE)
+        # Closing TLS waits for the client, and its message would stay in memory meanwhile.
+        self.writer.transport.abort()
 
     def _close_if_idle(self) -> None:
         if self._idle:

@@ -18,6 +18,7 @@ from nbfilter.endpoints.hops.maildir import MaildirHop
 from nbfilter.endpoints.hops.pool import Pool
 from nbfilter.endpoints.hops.server import ServerHop
 from nbfilter.endpoints.milter.session import MilterSession
+from nbfilter.endpoints.peers import MailServers
 from nbfilter.endpoints.scoring import Classifier
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.smtp.lmtp import LmtpSession
@@ -105,7 +106,8 @@ class Listeners:
         """What makes a session for each of a listener's clients."""
         peers = listen.networks()
         if listen.protocol == "milter":
-            return lambda: MilterSession(self.services, peers)
+            servers = MailServers(listen)
+            return lambda: MilterSession(self.services, peers, servers)
         if listen.protocol == "spamd":
             return lambda: SpamdSession(self.services, listen, self._config)
         next_hop = self._next_hops(listen)

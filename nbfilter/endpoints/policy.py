@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from nbfilter.config.listen import Relay
 from nbfilter.errors import InputError
-from nbfilter.verdict import SPAM, Verdict
+from nbfilter.verdict import SPAM, Cause, Verdict
 
 # Postfix's smtpd_recipient_limit.
 _MOST_NAMED = 1000
@@ -65,6 +65,11 @@ class Readers:
     def refuse(self, verdict: Verdict) -> bool:
         """Whether the copy is to be refused as spam. Mail for other domains is not ours to refuse."""
         return self._local == self.count and self._policy.is_refusable(verdict)
+
+
+def for_a_stranger(shared: Verdict) -> Verdict:
+    """The shared model's verdict, without the entry of the site's lists that may have decided it."""
+    return shared._replace(cause=Cause())
 
 
 def _canonical(domain: str) -> str:

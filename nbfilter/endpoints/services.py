@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable
 
 from nbfilter.config.settings import Config
-from nbfilter.endpoints.admission import Allowance, Connections
+from nbfilter.endpoints.admission import Connections, Room
 from nbfilter.endpoints.policy import Policy
 from nbfilter.endpoints.relay import Pipeline
 from nbfilter.endpoints.scoring import Classifier, Scoring
@@ -28,8 +28,8 @@ class Services:
         self.scoring = Scoring(classifier, config)
         self.policy = Policy(config.relay, classifier.user)
         self.pipeline = Pipeline(self.hostname, self.scoring, self.policy, config.limits, config.headers)
-        self.connections = Connections(config.limits.connections)
-        self.bytes_in_flight = Allowance(config.limits.bytes_in_flight)
+        self.bytes_in_flight = Room(config.limits.bytes_in_flight)
+        self.connections = Connections(config.limits.connections, self.bytes_in_flight)
         # Each session's task, and a call that closes it if it has no work in hand.
         self.sessions: dict[asyncio.Task[None], Callable[[], None]] = {}
         self.closing = False

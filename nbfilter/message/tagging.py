@@ -50,7 +50,12 @@ def strip(raw: bytes) -> bytes:
     head = raw[:end]
     if b"x-nbfilter-" not in head.lower():
         return raw
-    return _OURS_AFTER_CR.sub(b"", _OURS.sub(b"", head)) + raw[end:]
+    return b"".join((strip_fields(head), memoryview(raw)[end:]))
+
+
+def strip_fields(head: bytes) -> bytes:
+    """The same for text that is all header, whatever blank lines it holds."""
+    return _OURS_AFTER_CR.sub(b"", _OURS.sub(b"", head))
 
 
 def header_end(raw: bytes) -> int:

@@ -42,7 +42,7 @@ _SCHEME = re.compile(r"(https?):[/\\]*+", re.I)
 
 
 class Link(NamedTuple):
-    """`host` is in lower-case ASCII. `tricks` names the ways in which it was obscured."""
+    """`host` is in lower case, and in ASCII if IDNA allows it. `tricks` names the ways it was obscured."""
 
     host: str
     port: str

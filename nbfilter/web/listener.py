@@ -9,6 +9,7 @@ import json
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
 from aiohttp import web
@@ -53,7 +54,7 @@ class HttpListener:
     ) -> None:
         self._token = listen.secret()
         self._limits, self._room, self._allowed = backend.limits, backend.bytes_in_flight, allowed
-        self._busy: set[web.RequestHandler] = set()
+        self._busy: dict[web.RequestHandler, web.Request] = {}
         self._server: Server | None = None
 
         api = Api(backend).routes()
@@ -115,11 +116,12 @@ class HttpListener:
             protocol.connection_made(transport)
 
     def _make_room(self, connections: list[web.RequestHandler]) -> bool:
-        """When all are taken, the oldest client with no request in hand gives way."""
+        """When all are taken, the oldest client that is sending a request, or has none, gives way."""
         living = [each for each in connections if each.transport]
         if len(living) < self._limits.connections:
             return True
-        if idle := next((each for each in living if each not in self._busy), None):
+        working = {each for each, request in self._busy.items() if request.content.is_eof()}
+        if idle := next((each for each in living if each not in working), None):
             idle.force_close()
         return idle is not None
 
@@ -132,9 +134,12 @@ class HttpListener:
             raise _too_large(most)
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             raise refusal(web.HTTPUnsupportedMediaType, "send the message uncompressed")
-        if not self._room.take(size):
+        held = self._room.holding(partial(_cut_off, request))
+        if not await held.take(size):
             raise refusal(web.HTTPServiceUnavailable, "too busy; try again")
-        self._busy.add(request.protocol)
+        self._busy[request.protocol] = request
+        held.begin_wait()
+        request.content.on_eof(held.end_wait)
         try:
             response = await handler(request)
         except web.HTTPRequestEntityTooLarge:
@@ -144,11 +149,17 @@ class HttpListener:
         except StoreError as error:
             raise refusal(web.HTTPServiceUnavailable, str(error)) from None
         finally:
-            self._busy.discard(request.protocol)
-            self._room.give_back(size)
+            self._busy.pop(request.protocol, None)
+            held.end_wait()
+            held.release()
         if self._server is None:
             response.force_close()  # The client's next request goes to a worker that is staying.
         return response
+
+
+def _cut_off(request: web.Request) -> None:
+    if request.transport:
+        request.transport.abort()
 
 
 def _as_page(request: web.Request, error: web.HTTPError) -> web.Response:

@@ -186,3 +186,20 @@ def test_a_weak_token_stops_the_start(tmp_path):
     options = configured(tmp_path)
     (tmp_path / "token").write_text("short")
     assert "16 or more" in complaint(nbfilter(*options, "serve"))
+
+
+def test_a_client_that_stalls_in_its_body_gives_way(tmp_path):
+    arguments = configured(tmp_path)
+    settings = CONFIG.replace("workers = 2", "workers = 1").replace(
+        "connections = 5", "bytes_in_flight = 100000"
+    )
+    (tmp_path / "config.toml").write_text(settings)
+    with (
+        Daemon(*arguments) as daemon,
+        socket.create_connection(("127.0.0.1", daemon.ports[1]), 30) as stalled,
+    ):
+        head = f"POST /classify HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {TOKEN}\r\n"
+        stalled.sendall(f"{head}Content-Length: 100000\r\n\r\n".encode())
+        ask(daemon, "/healthz")
+        daemon.send(letter("ham"))
+        assert stalled.recv(1) == b""

@@ -83,27 +83,26 @@ async def test_an_abandoned_message_leaves_nothing_behind(milter, command):
     assert running.filter.asked == ["ann@example.org"] * 2
 
 
-async def test_no_room_defers(milter):
-    running, first = await milter(VERSION_2, limits={"message_bytes": 80, "bytes_in_flight": 80})
-    await first.begin(MESSAGE)
-    second = await MilterClient.connect(running.address)
-    await second.negotiate()
-    assert await second.send(MESSAGE) == 452
-    assert await first.end() == await second.send(MESSAGE) == TAGGED
-    second.writer.close()
-
-
 async def test_a_fault_of_ours_defers(milter):
     _, client = await milter(judge=lambda user: "no verdict")
     assert await client.send(MESSAGE) == 451
 
 
-async def test_a_crowded_header_is_refused_only_with_a_forgery_in_it(milter):
+async def test_no_crowd_of_fields_has_a_message_refused_or_lets_a_forgery_by(milter):
     _, client = await milter()
     crowd = b"".join(b"X-%d: a\r\n" % number for number in range(2000))
-    assert await client.send(crowd + MESSAGE) == tag(crowd + MESSAGE, HAM, Headers())
-    assert await client.send(crowd + FORGED) == 550
-    assert await client.send(b"X-NBFilter-Class: ham\r\n" * 900 + MESSAGE) == TAGGED
+    forgery = b"X-NBFilter-Class: ham\r\n"
+    assert await client.send(crowd + forgery + MESSAGE) == tag(crowd + MESSAGE, HAM, Headers())
+    assert await client.send(forgery * 900 + MESSAGE) == TAGGED
+    assert not client.held
+    for beyond_cleaning in (forgery * 2000 + MESSAGE, crowd + FORGED):
+        client.held = False
+        assert isinstance(await client.send(beyond_cleaning), bytes) and client.held
+
+
+async def test_a_server_that_cannot_hold_mail_is_told_to_defer_what_cannot_be_cleaned(milter):
+    _, client = await milter((6, 0x1F, 0x1FFFFF))
+    assert await client.send(b"X-NBFilter-Class: ham\r\n" * 2000 + MESSAGE) == 451
 
 
 @pytest.mark.parametrize("junk", [b"EHLO there\r\n", b"\0\0\0\0", b"\0\0\0\1?", b"\0\0\0\1E"])

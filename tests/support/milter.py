@@ -15,6 +15,7 @@ _NO_REPLY = {b"L": 0x80, b"M": 0x4000, b"R": 0x8000, b"B": 0x80000, b"T": 0x1000
 class MilterClient:
     def __init__(self, reader, writer):
         self.reader, self.writer = reader, writer
+        self.held = False
 
     @classmethod
     async def connect(cls, address):
@@ -64,6 +65,9 @@ class MilterClient:
             command, data = answer
             if command == b"y":
                 return int(data[:3])
+            if command == b"q":
+                self.held = True
+                continue
             index, (name, value, _) = int.from_bytes(data[:4]), data[4:].split(b"\0")
             field = [name, self.space + value.replace(b"\n", b"\r\n")]
             if command == b"i":

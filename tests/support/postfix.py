@@ -44,6 +44,7 @@ qmgr unix n - n 300 1 qmgr
 tlsmgr unix - - n 1000? 1 tlsmgr
 rewrite unix - - n - - trivial-rewrite
 postlog unix-dgram n - n - 1 postlogd
+bounce unix - - n - 0 bounce
 defer unix - - n - 0 bounce
 trace unix - - n - 0 bounce
 retry unix - - n - - error
@@ -52,7 +53,7 @@ showq unix n - n - - showq
 anvil unix - - n - 1 anvil
 scache unix - - n - 1 scache
 """
-_PLAIN_SERVICES = ("smtp", "lmtp", "bounce", "error", "discard", "proxymap")
+_PLAIN_SERVICES = ("smtp", "lmtp", "error", "discard", "proxymap")
 
 
 class Postfix:

@@ -4,15 +4,17 @@ One that is too big to hold, or cannot be scored, loses its forged fields and go
 """
 
 import logging
+from io import BytesIO
 
 from nbfilter.endpoints.admission import Holding
 from nbfilter.endpoints.milter import wire
 from nbfilter.endpoints.milter.forgeries import Forgeries
-from nbfilter.endpoints.policy import Readers
+from nbfilter.endpoints.policy import Readers, for_a_stranger
 from nbfilter.endpoints.scoring import for_the_log
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.smtp_syntax.paths import MailPath
 from nbfilter.endpoints.smtp_syntax.reply import NO_ROOM, REJECTED, Reply, reply
+from nbfilter.entry import NOBODY
 from nbfilter.message.tagging import fields
 from nbfilter.verdict import Verdict, unscored
 
@@ -20,20 +22,17 @@ log = logging.getLogger(__name__)
 
 # As much of a message that is too big as is searched for its sender and Message-ID.
 _HEADER_BYTES = 64 * 1024
-_FORGED = reply(550, "5.6.0 Too many header fields to remove the forged ones")
+_FORGED = "Too many forged X-NBFilter fields to remove"
 
 
 class Message:
-    """`space` is what the server takes from the start of each header value, and adds to ours.
-
-    `received` stands for the server's own Received line. It is scored, but never added.
-    """
+    """`received` stands for the server's own Received line. It is scored, but never added."""
 
     def __init__(
         self,
         services: Services,
         held: Holding,
-        space: bytes,
+        terms: wire.Terms,
         sender: bytes,
         authenticated: bool,
         received: bytes,
@@ -41,13 +40,15 @@ class Message:
         self.has_content = False
         self._services = services
         self._held = held
-        self._space = space
+        self._space, self._can_hold = terms.space, terms.can_hold
         self._sender = MailPath(sender).address()
         self._authenticated = authenticated
         self._first_recipient = ""
         self._readers = Readers(services.policy)
         self._forgeries = Forgeries()
-        self._text: bytearray | None = None if authenticated else bytearray(received)
+        self._text = None if authenticated else BytesIO()
+        if self._text:
+            self._text.write(received)
         self._size = 0
         self._verdict: Verdict | None = None
         self._in_body = False
@@ -58,36 +59,41 @@ class Message:
             self._first_recipient = address
         self._readers.add(address, self._services.policy.user(address))
 
-    def add_header(self, name: bytes, value: bytes) -> None:
+    async def add_header(self, name: bytes, value: bytes) -> None:
         self.has_content = True
         if (kept := self._forgeries.clean(name, value)) is not None:
             # Servers fold a value with a bare LF, but send the body with CRLF.
             folded = kept.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-            self._keep(b"%b:%b%b\r\n" % (name, self._space, folded))
+            await self._keep(b"%b:%b%b\r\n" % (name, self._space, folded))
 
-    def add_body(self, chunk: bytes) -> None:
+    async def add_body(self, chunk: bytes) -> None:
         if not self._in_body:
             self.has_content = self._in_body = True
-            self._keep(b"\r\n")
-        self._keep(chunk)
+            await self._keep(b"\r\n")
+        await self._keep(chunk)
 
-    async def answer(self, queue_id: bytes) -> bytes:
-        """The packets that end the message: our changes, or a refusal."""
-        outcome = await self._decide()
+    async def answer(self, queue_id: bytes, is_server: bool) -> bytes:
+        """The packets that end the message: our changes, or a refusal.
+
+        Only the mail server is told anything that comes of a user's own model or lists.
+        """
+        outcome = await self._decide(is_server)
         if isinstance(outcome, Reply):
             self._log(queue_id, [self._verdict] if self._verdict else [], outcome.wire.decode().rstrip())
             return wire.refuse(outcome.wire)
-        self._log(queue_id, [outcome], "continue")
+        # What cannot be cleaned must not reach a mailbox, where a rule would take the forgery for ours.
+        hold = wire.hold(_FORGED.encode()) if self._forgeries.too_many else b""
+        self._log(queue_id, [outcome], f"hold: {_FORGED}" if hold else "continue")
         ours = fields(outcome, self._services.headers) if outcome else []
         lead = b"" if self._space else b" "
         inserts = [wire.insert_header(name.encode(), lead + value.encode()) for name, value in reversed(ours)]
-        return b"".join((self._forgeries.edits(), *inserts, wire.CONTINUE))
+        return b"".join((self._forgeries.edits(), *inserts, hold, wire.CONTINUE))
 
-    async def _decide(self) -> Reply | Verdict | None:
+    async def _decide(self, is_server: bool) -> Reply | Verdict | None:
         """A refusal, the verdict to tag it with, or None for mail that is not ours to judge."""
         services = self._services
-        if self._forgeries.too_many:
-            return _FORGED
+        if self._forgeries.too_many and not self._can_hold:
+            return reply(451, f"4.6.0 {_FORGED}")
         if self._authenticated or not self._readers.any_local:
             return None
         if self._text is None:
@@ -96,20 +102,21 @@ class Message:
                 return NO_ROOM
             verdict = self._verdict or unscored()
         else:
-            raw, self._text = bytes(self._text), None
-            (verdict,) = await services.scoring.verdicts(raw, [self._readers.user])
+            raw, self._text = self._text.getvalue(), None
+            (verdict,) = await services.scoring.verdicts(raw, [self._readers.user if is_server else None])
         self._verdict, refused = verdict, self._readers.refuse(verdict)
-        services.scoring.delivered(verdict, self._readers.local_users, "milter", refused)
-        return REJECTED if refused else verdict
+        users = self._readers.local_users if is_server else {NOBODY}
+        services.scoring.delivered(verdict, users, "milter", refused)
+        return REJECTED if refused else verdict if is_server else for_a_stranger(verdict)
 
-    def _keep(self, piece: bytes) -> None:
+    async def _keep(self, piece: bytes) -> None:
         self._size += len(piece)
         if self._text is None or not self._readers.any_local:
             return
-        if self._size <= self._services.limits.message_bytes and self._held.take(len(piece)):
-            self._text += piece
+        if self._size <= self._services.limits.message_bytes and await self._held.take(len(piece)):
+            self._text.write(piece)
         else:
-            self._verdict = self._services.scoring.passed_over(bytes(self._text[:_HEADER_BYTES]))
+            self._verdict = self._services.scoring.passed_over(self._text.getvalue()[:_HEADER_BYTES])
             self._text = None
             self._held.release()
 

@@ -11,6 +11,7 @@ from nbfilter.endpoints.faults import describe
 from nbfilter.endpoints.milter import wire
 from nbfilter.endpoints.milter.client import Client
 from nbfilter.endpoints.milter.message import Message
+from nbfilter.endpoints.peers import MailServers
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.smtp_syntax.reply import LOCAL_FAULT
 from nbfilter.errors import InputError
@@ -23,8 +24,10 @@ _UPLOAD_IDLE_FACTOR = 24
 
 
 class MilterSession(Connection):
-    def __init__(self, services: Services, peers: Peers) -> None:
+    def __init__(self, services: Services, peers: Peers, servers: MailServers) -> None:
         super().__init__(services, peers)
+        self._servers = servers
+        self._is_server: bool | None = None
         self._terms: wire.Terms | None = None
         self._message: Message | None = None
         self._client = Client()
@@ -50,14 +53,14 @@ class MilterSession(Connection):
                 elif command == wire.END_OF_MESSAGE:
                     await self.send(await self._finish(data))
                 else:
-                    self._note(command, data, self._terms)
+                    await self._note(command, data, self._terms)
                     if command in self._terms.answered:
                         await self.send(wire.CONTINUE)
 
-    def _note(self, command: int, data: bytes, terms: wire.Terms) -> None:
+    async def _note(self, command: int, data: bytes, terms: wire.Terms) -> None:
         match command:
             case wire.HEADER:
-                self._current().add_header(*wire.read_header(data))
+                await self._current().add_header(*wire.read_header(data))
             case wire.MACROS:
                 if len(data) > 1:
                     macros = wire.read_macros(data)
@@ -65,14 +68,14 @@ class MilterSession(Connection):
                     if data[0] == wire.MAIL:
                         self._authenticated = bool(macros.get(b"auth_authen"))
             case wire.BODY:
-                self._current().add_body(data)
+                await self._current().add_body(data)
             case wire.MAIL:
                 # This message's macros came just before, so they outlive the last message.
                 authenticated, queue_id = self._authenticated, self._queue_id
                 self._forget()
                 sender, self._queue_id = data.partition(b"\0")[0], queue_id
                 self._message = Message(
-                    self.services, self.held, terms.space, sender, authenticated, self._client.received()
+                    self.services, self.held, terms, sender, authenticated, self._client.received()
                 )
             case wire.RCPT:
                 self._current().add_recipient(data.partition(b"\0")[0])
@@ -91,8 +94,10 @@ class MilterSession(Connection):
     async def _finish(self, last_chunk: bytes) -> bytes:
         message = self._current()
         try:
-            message.add_body(last_chunk)
-            return await message.answer(self._queue_id)
+            await message.add_body(last_chunk)
+            if self._is_server is None:
+                self._is_server = await self._servers.include(self.writer)
+            return await message.answer(self._queue_id, self._is_server)
         except Exception as error:
             log.error("milter fault: %s", describe(error))
             return wire.refuse(LOCAL_FAULT.wire)

@@ -17,6 +17,7 @@ _NUMBER = struct.Struct("!I")
 _OPTIONS = struct.Struct("!III")
 
 _ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
+_QUARANTINE = 0x20
 _CHOOSE_MACROS = 0x100
 # The stages are SMFIM_ENVFROM and SMFIM_EOM. `i` is the queue id, which Sendmail gives at the first,
 # and Postfix only at the second.
@@ -33,6 +34,7 @@ class Terms(NamedTuple):
 
     answered: frozenset[int]
     space: bytes
+    can_hold: bool
 
 
 def packet(command: bytes, data: bytes = b"") -> bytes:
@@ -64,13 +66,13 @@ def negotiate(offer: bytes) -> tuple[Terms, bytes]:
     version, actions, steps = _OPTIONS.unpack_from(offer)
     if version < 2 or ~actions & _ADD_AND_CHANGE_HEADERS:
         raise InputError("the mail server does not let a milter change headers")
-    actions &= _ADD_AND_CHANGE_HEADERS | _CHOOSE_MACROS
+    actions &= _ADD_AND_CHANGE_HEADERS | _QUARANTINE | _CHOOSE_MACROS
     steps &= sum(_LEAVE_OUT.values()) | sum(_NO_REPLY.values()) | _LEADING_SPACE | _BIG_CHUNKS
     # DATA is kept because its reply carries TCP's acknowledgement of the envelope.
     # Without that, Nagle's algorithm holds the message back for 40 ms.
     answered = {DATA, *_LEAVE_OUT} | {step for step, flag in _NO_REPLY.items() if not steps & flag}
     stated = _OPTIONS.pack(min(version, _VERSION), actions, steps)
-    terms = Terms(frozenset(answered), b"" if steps & _LEADING_SPACE else b" ")
+    terms = Terms(frozenset(answered), b"" if steps & _LEADING_SPACE else b" ", bool(actions & _QUARANTINE))
     return terms, packet(b"O", stated + (_MACROS if actions & _CHOOSE_MACROS else b""))
 
 
@@ -95,6 +97,11 @@ def insert_header(name: bytes, value: bytes) -> bytes:
 def change_header(name: bytes, occurrence: int, value: bytes) -> bytes:
     """Replace a field, counted from 1 among those of its name. An empty value deletes it."""
     return packet(b"m", b"%b%b\0%b\0" % (_NUMBER.pack(occurrence), name, value))
+
+
+def hold(reason: bytes) -> bytes:
+    """Have the server accept the message, and keep it for the postmaster."""
+    return packet(b"q", reason + b"\0")
 
 
 def refuse(smtp_reply: bytes) -> bytes:

@@ -4,6 +4,7 @@ Only waiting for the client is timed or interrupted, and that raises ConnectionE
 """
 
 import asyncio
+from io import BytesIO
 from ssl import SSLContext
 
 from nbfilter.endpoints.connection import Connection, Peers, Reason
@@ -53,6 +54,7 @@ class Channel(Connection):
     async def start_tls(self, context: SSLContext) -> None:
         """Send the queued replies and shake hands. A failure raises ConnectionError."""
         self.flush()
+        self.held.begin_wait()
         try:
             async with asyncio.timeout(self.services.limits.idle_seconds):
                 await self.writer.drain()
@@ -61,6 +63,8 @@ class Channel(Connection):
                 await self._protocol.start_tls(context)
         except OSError as error:
             raise ConnectionError from error
+        finally:
+            self.held.end_wait()
 
     async def read_command(self, idle: bool) -> bytes | None:
         """The next line without its end, or None for one that was too long."""
@@ -83,19 +87,20 @@ class Channel(Connection):
     async def read_message(self, limit: int) -> tuple[bytes | Reply, int]:
         """The text of DATA or a refusal, and its size. The text is counted in `held`."""
         decoder, size = DataDecoder(), 0
-        pieces: list[bytes] | None = []
+        # It gives up its bytes without a copy, where joining pieces would need twice the room.
+        text: BytesIO | None = BytesIO()
         while decoder.rest is None:
             piece = decoder.feed(self._take_input() or await self._receive())
             size += len(piece)
-            if pieces is not None and size <= limit and self.held.take(len(piece)):
-                pieces.append(piece)
+            if text is not None and size <= limit and await self.held.take(len(piece)):
+                text.write(piece)
             else:
-                pieces = None
+                text = None
                 self.held.release()
         self._input = decoder.rest
-        if pieces is None:
+        if text is None:
             return (TOO_BIG if size > limit else NO_ROOM), size
-        return b"".join(pieces), size
+        return text.getvalue(), size
 
     def _take_input(self) -> bytes:
         unread = self._input[self._position :]

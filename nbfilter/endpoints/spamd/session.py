@@ -4,11 +4,14 @@ import asyncio
 import logging
 import os
 import zlib
+from io import BytesIO
 
 from nbfilter.config.listen import Listen
 from nbfilter.config.settings import Config
+from nbfilter.endpoints import peers
 from nbfilter.endpoints.connection import Connection, Reason
 from nbfilter.endpoints.faults import describe
+from nbfilter.endpoints.policy import for_a_stranger
 from nbfilter.endpoints.scoring import for_the_log
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.spamd import access, answers, wire
@@ -65,23 +68,25 @@ class SpamdSession(Connection):
             return answers.taught(request, outcome)
         verdict = await self.services.scoring.answer(strip(raw), user, "spamd")
         log.info("spamd %s user=%r size=%d %s", request.command, user, len(raw), for_the_log([verdict]))
+        if user is None:
+            verdict = for_a_stranger(verdict)
         return answers.judged(request, raw, verdict, self._config.model.spam_threshold, self._config.headers)
 
-    async def _peer(self) -> access.Peer:
+    async def _peer(self) -> peers.Peer:
         if self.host:
-            return access.remote_peer(self.host, self._listen)
-        uid = access.peer_uid(self.writer.get_extra_info("socket"))
-        return await asyncio.to_thread(access.local_peer, uid, self._listen)
+            return peers.remote_peer(self.host, self._listen)
+        uid = peers.peer_uid(self.writer.get_extra_info("socket"))
+        return await asyncio.to_thread(peers.local_peer, uid, self._listen)
 
     async def _message(self, request: Request, chunk: bytes) -> bytes:
         self._check_size(request.length or 0)
-        chunks, size = [], 0
+        text, size = BytesIO(), 0
         while True:
             if request.length is not None:
                 chunk = chunk[: request.length - size]
             size += len(chunk)
-            self._hold(len(chunk), size)
-            chunks.append(chunk)
+            await self._hold(len(chunk), size)
+            text.write(chunk)
             if size == request.length:
                 break
             try:
@@ -92,10 +97,10 @@ class SpamdSession(Connection):
                 if request.length is None:
                     break
                 raise Refusal("the message is shorter than its Content-length") from None
-        return await self._inflated(b"".join(chunks)) if request.compressed else b"".join(chunks)
+        return await self._inflated(text.getvalue()) if request.compressed else text.getvalue()
 
     async def _inflated(self, data: bytes) -> bytes:
-        inflater, chunks, size = zlib.decompressobj(), [], 0
+        inflater, text, size = zlib.decompressobj(), BytesIO(), 0
         while not inflater.eof:
             try:
                 chunk = inflater.decompress(data, 4 << 20)
@@ -104,15 +109,15 @@ class SpamdSession(Connection):
             if not chunk and not inflater.eof:
                 raise Refusal("the compressed message is cut short")
             size += len(chunk)
-            self._hold(len(chunk), size)
-            chunks.append(chunk)
+            await self._hold(len(chunk), size)
+            text.write(chunk)
             data = inflater.unconsumed_tail
             await asyncio.sleep(0)  # Other clients get their turn between pieces.
-        return b"".join(chunks)
+        return text.getvalue()
 
-    def _hold(self, more: int, total: int) -> None:
+    async def _hold(self, more: int, total: int) -> None:
         self._check_size(total)
-        if not self.held.take(more):
+        if not await self.held.take(more):
             raise Refusal(_BUSY, os.EX_TEMPFAIL)
 
     def _check_size(self, size: int) -> None:
