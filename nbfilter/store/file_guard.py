@@ -10,6 +10,7 @@ import logging
 import os
 import secrets
 import sqlite3
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 from struct import Struct
@@ -20,9 +21,12 @@ from nbfilter.store.database import Session
 
 log = logging.getLogger(__name__)
 
-LOG_SUFFIXES = ("-wal", "-shm")
+_LOG_SUFFIXES = ("-wal", "-shm")
 SUFFIX = "-guard"
+COMPANIONS = (*_LOG_SUFFIXES, SUFFIX)
 _RECORD = Struct("<qq")
+# A checkpoint after VACUUM moves tables, so a look in the middle of it can be misled.
+_PAUSES = (0.01, 0.05, 0.2)
 
 
 class _Contents(NamedTuple):
@@ -93,10 +97,11 @@ class FileGuard:
         if not found.st_size:
             return "emptied"
         # Taken first, as another thread may meanwhile see a later state.
-        known, contents = self._known, self._contents()
+        known = self._known
+        contents = self._settled_contents(known)
         if known and not (contents and contents.follows(known)):
             return "replaced"
-        if contents and contents != known and self._descriptor is not None:
+        if contents and contents.token and contents != known and self._descriptor is not None:
             self._known = contents
             with suppress(OSError):
                 os.pwrite(self._descriptor, _RECORD.pack(*contents), 0)
@@ -127,15 +132,28 @@ class FileGuard:
         record = os.pread(descriptor, _RECORD.size, 0)
         if len(record) < _RECORD.size:
             return False
-        contents = self._contents()
-        # A file that a crash left in the middle of a checkpoint can be read only with its log.
-        return contents is not None and not contents.follows(_Contents(*_RECORD.unpack(record)))
+        recorded = _Contents(*_RECORD.unpack(record))
+        contents = self._settled_contents(recorded)
+        # A file that a crash left in the middle of a checkpoint may be unreadable without its log.
+        if contents is None or contents.follows(recorded):
+            return False
+        # A power cut may have kept the record and lost the checkpoint, which the log then makes good.
+        has_rebooted = os.fstat(descriptor).st_mtime < time.time() - time.monotonic()
+        return not (has_rebooted and contents.token in (0, recorded.token))
+
+    def _settled_contents(self, earlier: _Contents | None) -> _Contents | None:
+        for pause in _PAUSES:
+            contents = self._contents()
+            if earlier is None or (contents and contents.follows(earlier)):
+                return contents
+            time.sleep(pause)
+        return self._contents()
 
     def _drop_log(self) -> None:
         with suppress(FileNotFoundError):
             if os.path.getsize(f"{self._path}-wal"):
                 log.warning("%s was replaced, so the -wal file of the one before is dropped", self._location)
-        for suffix in LOG_SUFFIXES:
+        for suffix in _LOG_SUFFIXES:
             Path(self._path + suffix).unlink(missing_ok=True)
 
     def _contents(self) -> _Contents | None:

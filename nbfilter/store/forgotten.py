@@ -5,19 +5,17 @@ took back is also kept whole for a week, so that `undo` can restore it.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
+from zlib import crc32
 
 import msgspec
 
 from nbfilter.entry import Entry, Steps
-from nbfilter.errors import StoreError
 from nbfilter.store import past_lessons
 from nbfilter.store.database import Row, Session
 from nbfilter.store.packing import Packer
 from nbfilter.store.past_lessons import Label
 from nbfilter.store.tables import Table
-
-T = TypeVar("T")
 
 # Long enough to notice a slip, and short enough that forgetting still means erasing.
 KEPT_SECONDS = 7 * 24 * 3600
@@ -29,7 +27,7 @@ TABLE = Table(
 )
 LESSONS = Table(
     "forgotten_lessons",
-    {"owner": str, "identity": bytes, "forgotten_at": float, "labels": bytes, "reading": bytes},
+    {"owner": str, "identity": bytes, "forgotten_at": float, "labels": bytes, "reading": bytes, "seal": int},
     ("owner", "identity", "forgotten_at"),
     (("forgotten_at",),),
 )
@@ -70,7 +68,8 @@ def keep(session: Session, packer: Packer, entry: Entry, now: float) -> None:
     )
     labels = past_lessons.labels(session, entry.owner, entry.identity, entry.id)
     blobs = map(msgspec.msgpack.encode, (labels, reading))
-    session.run(LESSONS.upsert(), [entry.owner, entry.identity, now, *blobs])
+    row = (entry.owner, entry.identity, float(now), *blobs)
+    session.run(LESSONS.upsert(), [*row, _seal(row)])
 
 
 def since(session: Session, owner: str, moment: float) -> list[bytes]:
@@ -81,14 +80,14 @@ def since(session: Session, owner: str, moment: float) -> list[bytes]:
 
 def labels(session: Session, owner: str, identity: bytes) -> Iterator[Label]:
     """Each time that a message was forgotten, and the labels that it had before. The latest comes first."""
-    for forgotten_at, earlier in _rows(session, "forgotten_at, labels", owner, identity):
+    for forgotten_at, earlier, _ in _rows(session, owner, identity):
         yield Label(None, forgotten_at)
-        yield from _decoded(earlier, list[Label])
+        yield from msgspec.msgpack.decode(earlier, type=list[Label])
 
 
 def entry(session: Session, packer: Packer, owner: str, identity: bytes) -> Entry:
     """What was read of a forgotten message, as an entry that has no number and has taught nothing."""
-    kept = _decoded(_rows(session, "reading", owner, identity)[0][0], _Reading)
+    kept = msgspec.msgpack.decode(_rows(session, owner, identity)[0][2], type=_Reading)
     return Entry(
         0,
         owner,
@@ -120,13 +119,12 @@ def make_room(session: Session) -> bool:
     return had_any
 
 
-def _rows(session: Session, columns: str, owner: str, identity: bytes) -> list[Row]:
-    sql = f"SELECT {columns} FROM forgotten_lessons WHERE owner = ? AND identity = ?"
-    return session.run(f"{sql} ORDER BY forgotten_at DESC", [owner, identity])
+def _rows(session: Session, owner: str, identity: bytes) -> list[Row]:
+    """The time, labels and reading of each, the latest first. One that is damaged cannot be restored."""
+    sql = f"SELECT {', '.join(LESSONS.columns)} FROM forgotten_lessons WHERE owner = ? AND identity = ?"
+    rows = session.run(f"{sql} ORDER BY forgotten_at DESC", [owner, identity])
+    return [row[2:-1] for row in rows if row[-1] == _seal(row[:-1])]
 
 
-def _decoded(blob: bytes, kind: type[T]) -> T:
-    try:
-        return msgspec.msgpack.decode(blob, type=kind)
-    except (msgspec.DecodeError, TypeError) as error:
-        raise StoreError("the database is damaged at a forgotten lesson; restore a backup") from error
+def _seal(row: Row) -> int:
+    return crc32(msgspec.msgpack.encode(row))

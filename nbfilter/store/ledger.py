@@ -187,15 +187,25 @@ class Ledger:
         return self._live(condition, (*owners, *class_ids, before), newest=count)
 
     def summaries(self, owner: str) -> list[Summary]:
+        return list(self.each_summary(owner))
+
+    def each_summary(self, owner: str) -> Iterator[Summary]:
         """Of each of a user's lessons, oldest first."""
         sql = (
             f"SELECT {', '.join(Summary._fields)}, summary_seal FROM entries WHERE removed = 0 AND owner = ?"
         )
-        rows = self.session.run(sql, (owner,))
-        found = sorted(
-            Summary._make(row[:-1]) for row in rows if seals.summary_seal(owner, row[:-1]) == row[-1]
-        )
-        return found if self.table == "entries" else relearned.summaries_in_force(self.session, owner, found)
+        rows = self.session.run(f"{sql} ORDER BY id + 0", (owner,))
+        return (Summary._make(row[:-1]) for row in rows if seals.summary_seal(owner, row[:-1]) == row[-1])
+
+    def labels(self, owners: list[str], class_ids: list[int]) -> list[tuple[int, int]]:
+        """(entry, class), for each lesson of these users in these classes."""
+        whose, which = (", ".join("?" * len(values)) for values in (owners, class_ids))
+        where = f"removed = 0 AND owner IN ({whose}) AND class_id IN ({which})"
+        return self.session.run(f"SELECT id, class_id FROM entries WHERE {where}", (*owners, *class_ids))
+
+    def has_more_lessons(self, owner: str, than: int) -> bool:
+        sql = "SELECT 1 FROM entries WHERE removed = 0 AND owner = ? LIMIT 1 OFFSET ?"
+        return bool(self.session.run(sql, (owner, than)))
 
     def sharers_since(self, change: int) -> list[str]:
         sql = "SELECT DISTINCT owner FROM entries WHERE id > ? AND removed + 0 = 0 AND shared = 1"

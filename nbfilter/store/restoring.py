@@ -26,7 +26,7 @@ def restore(source: Database, location: str) -> str | None:
     with suppress(PermissionError):
         os.chown(draft, old.st_uid, old.st_gid)
     os.chmod(draft, old.st_mode)
-    for suffix in (*file_guard.LOG_SUFFIXES, file_guard.SUFFIX, ""):
+    for suffix in (*file_guard.COMPANIONS, ""):
         with suppress(FileNotFoundError):
             os.rename(path + suffix, aside + suffix)
     os.rename(draft, path)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nbfilter.errors import DamagedFileError, StoreError
 from nbfilter.store.database import Row, Session
-from nbfilter.store.file_guard import FileGuard, add_token
+from nbfilter.store.file_guard import COMPANIONS, FileGuard, add_token
 from nbfilter.store.schema import FORMAT, known_format
 
 IN_MEMORY = ":memory:"
@@ -188,6 +188,9 @@ class SqliteDatabase:
                 os.close(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY | os.O_NOFOLLOW, 0o600))
                 with closing(sqlite3.connect(draft)) as file:
                     file.executescript(";".join(_LAYOUT))
+                # What a deleted database left would be taken for this one's.
+                for suffix in COMPANIONS:
+                    Path(path + suffix).unlink(missing_ok=True)
                 os.rename(draft, path)
         finally:
             os.close(folder)

@@ -10,7 +10,7 @@ from hashlib import sha256
 from itertools import groupby, islice, tee
 
 from nbfilter.errors import InputError, StoreError
-from nbfilter.store import seals
+from nbfilter.store import moves, seals
 from nbfilter.store.database import Database, Row, Session
 from nbfilter.store.schema import ENTRIES, FORMAT, STATE, TABLES
 from nbfilter.store.tables import Table
@@ -61,11 +61,17 @@ def copy(source: Database, target: Database) -> None:
 
 
 def replace(source: Database, target: Database) -> None:
-    """In one transaction. The numbers of changes go on, and every process that follows them starts afresh."""
+    """In one transaction. The numbers of changes go on, and every process that follows them starts afresh.
+
+    What `sort` has moved stays on record, as the mail is not put back. Without that, the watcher would take
+    our own filing for the user's, and file again what they have rescued.
+    """
     with source.reading() as theirs, target.writing() as ours:
         heads = [head for session in (ours, theirs) for (head,) in session.run("SELECT head FROM state")]
         head = max(head for head in heads if isinstance(head, int)) + 1
+        moved = ours.run(f"SELECT {', '.join(moves.TABLE.columns)} FROM moves")
         _overwrite(ours, rows_of(theirs))
+        ours.run_many(moves.TABLE.upsert(), moved)
         ours.run("UPDATE state SET head = ?, horizon = ?", (head, head))
         target.shrink(ours)
 
