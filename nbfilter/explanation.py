@@ -1,5 +1,7 @@
 """Why a message got its verdict."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from nbfilter.verdict import Verdict
@@ -26,7 +28,8 @@ class Question(NamedTuple):
     score: float
 
 
-class Explanation(NamedTuple):
+@dataclass(frozen=True)
+class Explanation:
     """Spam against the rest; then, with folders, the likeliest other class against the next.
 
     `verdict` is final, so a list or a plugin may have overruled the questions. `user` is empty for no user.
@@ -40,6 +43,9 @@ class Explanation(NamedTuple):
     own_model: bool = False
     is_known: bool = True
     taught: str | None = None
+
+    def __iter__(self) -> Iterator[Verdict | list[Question]]:
+        return iter((self.verdict, self.questions))
 
     @property
     def notes(self) -> list[str]:
