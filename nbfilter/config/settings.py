@@ -27,6 +27,7 @@ class Storage(Section, frozen=True):
 
     budget_bytes: Annotated[int, Meta(ge=1_000_000)] = 1 << 30
     subjects: bool = False
+    cache_bytes: Annotated[int, Meta(ge=1_000_000)] = 1 << 29
 
 
 class Config(Section, frozen=True):

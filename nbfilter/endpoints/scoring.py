@@ -2,6 +2,7 @@
 
 Handing work to a thread costs about as much as scoring, so a small message for one user is scored in the
 event loop whenever that needs no waiting: for the database, a plugin, or the process that parses attachments.
+A message whose user's model is still being read waits in the event loop, and so takes up no thread.
 """
 
 import asyncio
@@ -9,14 +10,16 @@ import logging
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from queue import SimpleQueue
 from threading import Thread
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from nbfilter.config.settings import Config
 from nbfilter.delivery import Delivery, probability_of
 from nbfilter.endpoints.faults import describe
 from nbfilter.engine.grounds import from_the_header
+from nbfilter.engine.loading import Load, StillLoading, defers
 from nbfilter.entry import NOBODY
 from nbfilter.lessons import Lesson, Reading, Receipt
 from nbfilter.monitor import Monitor
@@ -28,6 +31,8 @@ log = logging.getLogger(__name__)
 _THREADS = 4
 _SMALL_BYTES = 64 * 1024
 _MOST_LOGGED = 20
+# How often a message that waits for a load looks whether the load is hung.
+_LOOK_SECONDS = 0.1
 
 
 class Classifier(Protocol):
@@ -44,10 +49,14 @@ class Classifier(Protocol):
     def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]: ...
 
 
-class _Job(NamedTuple):
-    raw: bytes
+@dataclass
+class _Job:
+    """`load` is what the next verdict waits for. No verdict is put off twice."""
+
+    message: bytes | Reading
     users: Sequence[str | None]
-    verdicts: list[Verdict]
+    verdicts: list[Verdict] = field(default_factory=list)
+    load: Load | None = None
 
 
 class Scoring:
@@ -101,31 +110,37 @@ class Scoring:
             return unscored()
 
     async def _in_thread(self, raw: bytes, users: Sequence[str | None]) -> list[Verdict]:
+        job = _Job(raw, users)
+        try:
+            async with asyncio.timeout(self._seconds):
+                await self._run(job)
+                while load := job.load:
+                    done = asyncio.wrap_future(load.done)
+                    while not (done.done() or load.is_hung):
+                        await asyncio.wait([done], timeout=_LOOK_SECONDS)
+                    await self._run(job)
+        except TimeoutError:
+            log.warning("scoring took more than %g s", self._seconds)
+            if len(self._threads) < _THREADS:
+                self._add_thread()  # One may be stuck for good.
+        reached = job.verdicts.copy()  # After a time-out, the thread may still add one.
+        return reached + [unscored() for _ in users[len(reached) :]]
+
+    async def _run(self, job: _Job) -> None:
         if len(self._threads) <= len(self._jobs) < _THREADS:
             self._add_thread()
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[None] = loop.create_future()
-        job = self._jobs[future] = _Job(raw, users, [])
+        future: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._jobs[future] = job
         self._queue.put(future)
-        timer = loop.call_later(self._seconds, self._give_up, future)
         try:
             await future
         finally:
-            timer.cancel()
             del self._jobs[future]
-        reached = job.verdicts.copy()  # After a time-out, the thread may still add one.
-        return reached + [unscored() for _ in users[len(reached) :]]
 
     def _add_thread(self) -> None:
         thread = Thread(target=self._work, name="nbfilter-scoring", daemon=True)
         thread.start()
         self._threads.append(thread)
-
-    def _give_up(self, future: asyncio.Future[None]) -> None:
-        log.warning("scoring took more than %g s", self._seconds)
-        if len(self._threads) < _THREADS:
-            self._add_thread()  # One may be stuck for good.
-        _settle(future)
 
     def _work(self) -> None:
         while (future := self._queue.get()) is not None:
@@ -134,14 +149,19 @@ class Scoring:
     def _score(self, future: asyncio.Future[None]) -> None:
         if (job := self._jobs.get(future)) is None:
             return
+        has_waited, job.load = job.load is not None, None
         try:
-            message = self._classifier.read_for_scoring(job.raw) if len(job.users) > 1 else job.raw
+            if len(job.users) > 1 and not isinstance(job.message, Reading):
+                job.message = self._classifier.read_for_scoring(job.message)
+            for user in job.users[len(job.verdicts) :]:
+                if future in self._jobs:
+                    defers.set(not has_waited)
+                    job.verdicts.append(self._classify(job.message, user))
+                    has_waited = False
+        except StillLoading as waiting:
+            job.load = waiting.load
         except Exception as error:
             _report(error)
-        else:
-            for user in job.users:
-                if future in self._jobs:
-                    job.verdicts.append(self._classify(message, user))
         with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
             future.get_loop().call_soon_threadsafe(_settle, future)
 
@@ -150,6 +170,8 @@ class Scoring:
             if user is None:
                 return self._classifier.classify_shared(message)
             return self._classifier.classify(message, user=user)
+        except StillLoading:
+            raise
         except Exception as error:
             _report(error)
             return unscored()

@@ -26,8 +26,7 @@ def verdicts(
     config, found, weighed = replica.config, [], []
     if plugins := reader.plugins:
         readings = [plugins.personalised(reading, owner, replica.database) for reading in readings]
-    with replica.lock:
-        cache, user_model = replica.current(owner)
+    with replica.current(owner) as (cache, user_model):
         for reading in readings:
             judgement = judge(cache, user_model, reading, config.model)
             found.append(listed(cache, judgement, reading.header, owner, config))
@@ -45,12 +44,10 @@ def verdicts(
 def verdict_at_once(
     replica: Replica, reader: Reader, raw: bytes, owner: str | None, kept: bool = False
 ) -> Verdict | None:
-    if not replica.lock.acquire(blocking=False):
+    if not (models := replica.at_hand(owner)):
         return None
     waiting = may_wait.set(False)
     try:
-        if not (models := replica.at_hand(owner)):
-            return None
         reading, config = reader.read_for_scoring(raw), replica.config
         judgement = judge(*models, reading, config.model)
         verdict = listed(models[0], judgement, reading.header, owner, config)
@@ -61,7 +58,7 @@ def verdict_at_once(
         return None
     finally:
         may_wait.reset(waiting)
-        replica.lock.release()
+        replica.put_back(models[1])
 
 
 def explanation(replica: Replica, reader: Reader, raw: bytes, owner: str) -> Explanation:
@@ -71,8 +68,7 @@ def explanation(replica: Replica, reader: Reader, raw: bytes, owner: str) -> Exp
         tokens.terms.extend(plugins.user_runs(plugins.header(sent), owner, replica.database))
     reading = reader.from_tokens(raw, tokens)
     names = names_of(tokens, reading.features)
-    with replica.lock:
-        cache, user_model = replica.current(owner)
+    with replica.current(owner) as (cache, user_model):
         judgement = judge(cache, user_model, reading, replica.config.model)
         verdict = listed(cache, judgement, reading.header, owner, replica.config)
         questions = explain(replica.scorer, judgement, names).questions

@@ -71,7 +71,7 @@ class Filter:
         self._plugins = self._reader.plugins
         self.plugin_faults: Counter[tuple[str, str]] = self._plugins.faults if self._plugins else Counter()
         self._database: Database = open_database(location)
-        self._replica = Replica(self._database, self.config, self.scorer)
+        self._replica = Replica(self._database, self.config, self.scorer, location)
         reviewing.adopt(self._replica)
 
     def __enter__(self) -> Self:
@@ -200,6 +200,10 @@ class Filter:
                 )
                 for reading, label, owner, hint in prepared
             ]
+        if self._replica.is_kept_up:
+            # A model that was read in the transaction would hold up everyone's scoring.
+            for owner in {owner for _, _, owner, _ in prepared}:
+                self._replica.prepare(owner)
         with self._teacher() as teacher:
             teacher.in_bulk = len(prepared) > _BULK
             teach = teacher.measured if measure or self.monitor.measures_lessons else teacher.teach

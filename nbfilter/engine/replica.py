@@ -2,30 +2,45 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import wait
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 from nbfilter.config.settings import Config
-from nbfilter.engine.model_cache import ModelCache
+from nbfilter.engine.loading import Loader, StillLoading, TooLarge, defers
+from nbfilter.engine.model_cache import ModelCache, can_follow
+from nbfilter.engine.model_lock import ModelLock
 from nbfilter.engine.upkeep import Upkeep
+from nbfilter.engine.user_cache import Pace
+from nbfilter.entry import NOBODY
 from nbfilter.errors import StoreError
 from nbfilter.model.scorers import Scorer
 from nbfilter.model.users import UserModel
-from nbfilter.store.database import Database
+from nbfilter.store import sender_lists
+from nbfilter.store.database import Database, Session
 from nbfilter.store.ledger import STATE_QUERY, Ledger
 from nbfilter.store.opening import open_database
 from nbfilter.store.packing import Packer
+from nbfilter.store.sqlite import IN_MEMORY
+from nbfilter.store.waits import watched
 
 log = logging.getLogger(__name__)
 
 _FOLLOW_SECONDS = 0.25
-_SILENT_SECONDS = 2.0
+# A model of this many lessons takes about a tenth of a second to read.
+_LARGE_LESSONS = 3000
+# A caller that `defers` waits this long for a load, which is enough for most users.
+_LOAD_SECONDS = 0.05
+
+Models = tuple[ModelCache, UserModel | None]
 
 
 class Replica:
-    def __init__(self, database: Database, config: Config, scorer: Scorer) -> None:
+    def __init__(self, database: Database, config: Config, scorer: Scorer, location: str) -> None:
+        """`location` is the database's, with any password, for the connections that read users' models."""
         self.database = database
-        self.lock = threading.RLock()
+        self.lock = ModelLock()
         self.config = config
         self.scorer = scorer
         self._packer = Packer()
@@ -35,7 +50,7 @@ class Replica:
         self._closing = threading.Event()
         # Kept even when an error has spoiled it, as the best there is while the database is away.
         self._last_cache: ModelCache | None = None
-        self._answered = threading.Event()
+        self._loader = Loader(location, self.lock if database.is_remote else None, self._read_apart)
         # Connections that no other thread can be using, for `at_hand`.
         self._loop_database: Database | None = None
         self.is_away = False
@@ -48,41 +63,83 @@ class Replica:
         self._follower = threading.Thread(target=self._keep_following, name="nbfilter-following", daemon=True)
         self._follower.start()
 
+    @property
+    def is_kept_up(self) -> bool:
+        return bool(self._follower or self._loop_database) and self.database.location != IN_MEMORY
+
     def ping(self) -> None:
         self.database.peek(STATE_QUERY)
 
-    def current(self, owner: str | None) -> tuple[ModelCache, UserModel | None]:
-        """The models, with all that was committed before the call; on a followed server, a moment before.
+    @contextmanager
+    def current(self, owner: str | None) -> Iterator[Models]:
+        """The models, to score with: as of the call, or on a followed server a moment before.
 
-        Hold `lock` while using them. While the database is away, a user who is not in memory has no model.
+        While the database is away, a user who is not in memory has no model.
         """
-        cache = self._last_cache if self.is_away else self._cache
-        if cache and (self._follower or cache.head == self.database.peek(STATE_QUERY)[0]):
-            user_model = None if owner is None else cache.held(owner)
-            if user_model or owner is None or self.is_away:
-                return cache, user_model
-        try:
-            # Queueing behind a look that hangs would hold the lock, and so stop everyone's scoring.
-            if self._follower and self._last_cache and not self._answered.wait(_SILENT_SECONDS):
-                raise StoreError(f"the database {self.database.location} does not answer")
-            with self.following() as (ledger, cache):
-                return cache, None if owner is None else cache.user(ledger, owner)
-        except StoreError as error:
-            if not (self._follower and self._last_cache):
-                raise
-            self._note_absence(error)
-            return self.current(owner)
+        may_lack, is_level = owner is None, False
+        while True:
+            if not (is_level or self._is_level(self.database)):
+                self._level()
+            self.lock.share(wait=True)
+            try:
+                cache = self._last_cache if self._follower else self._cache
+                user = cache.held(owner) if cache and owner is not None else None
+                if cache and (user or may_lack):
+                    self._loader.scored_at = time.monotonic()
+                    with user.turn if user else nullcontext():
+                        yield cache, user
+                    return
+            finally:
+                self.lock.unshare()
+            if is_level := bool(cache):
+                may_lack = not self.prepare(owner or NOBODY)
 
-    def at_hand(self, owner: str | None) -> tuple[ModelCache, UserModel | None] | None:
-        """What `current` gives, or None if that would take reading the ledger. It needs `keep_up`."""
-        if (cache := self._cache) is None:
+    def at_hand(self, owner: str | None) -> Models | None:
+        """What `current` gives, if that needs no waiting and little time. It needs `keep_up`.
+
+        Whoever is given the models must `put_back` the user's.
+        """
+        if not self.lock.share(wait=False):
             return None
-        if not (
-            self._follower or (self._loop_database and cache.head == self._loop_database.peek(STATE_QUERY)[0])
-        ):
-            return None
-        user_model = None if owner is None else cache.held(owner)
-        return (cache, user_model) if user_model or owner is None else None
+        models = None
+        try:
+            if (cache := self._last_cache) and self._is_level(self._loop_database):
+                self._loader.scored_at = time.monotonic()
+                if owner is None:
+                    models = cache, None
+                elif (user := cache.held(owner)) and user.is_quick and user.turn.acquire(blocking=False):
+                    models = cache, user
+            return models
+        finally:
+            if models is None:
+                self.lock.unshare()
+
+    def put_back(self, user: UserModel | None) -> None:
+        if user:
+            user.turn.release()
+        self.lock.unshare()
+
+    def prepare(self, owner: str) -> bool:
+        """Have a user's model read into memory, holding up nobody else. False if the database is away."""
+        if (cache := self._last_cache) and owner in cache.users.held.models:
+            return True
+        if not self.is_kept_up:
+            with self.following() as (ledger, cache):
+                if self.database.location == IN_MEMORY or not _is_large(ledger, cache, owner):
+                    return bool(cache.user(ledger, owner))
+        if self._follower and cache and (self.is_away or self._loader.is_hung):
+            return False
+        load = self._loader.load(owner)
+        while not (wait([load.done], _LOAD_SECONDS).done or (self._follower and load.is_hung)):
+            if defers.get():
+                raise StillLoading(load)
+        silence = StoreError(f"the database {self.database.location} does not answer")
+        if (error := load.done.result() if load.done.done() else silence) is None:
+            return True
+        if not (self._follower and self._last_cache and isinstance(error, StoreError)):
+            raise error
+        self._note_absence(error)
+        return False
 
     @contextmanager
     def reading(self) -> Iterator[Ledger]:
@@ -92,7 +149,8 @@ class Replica:
     @contextmanager
     def following(self) -> Iterator[tuple[Ledger, ModelCache]]:
         """One view of the ledger, and the models as of that view."""
-        with self.lock, self.reading() as ledger:
+        with self.lock, self._watched(self.database.reading()) as session:
+            ledger = Ledger(session, self._packer)
             yield ledger, self._follow(ledger)
 
     @contextmanager
@@ -107,7 +165,7 @@ class Replica:
         locked = False
         try:
             # Scoring goes on while this waits for another process's write.
-            with self.database.writing() as session:
+            with self._watched(self.database.writing()) as session:
                 locked = self.lock.acquire()
                 ledger = Ledger(session, self._packer)
                 cache = self._cache = self._last_cache = anew(ledger) if anew else self._follow(ledger)
@@ -124,6 +182,7 @@ class Replica:
 
     def close(self) -> None:
         self._closing.set()
+        self._loader.close()
         if self._follower:
             self._follower.join()
         if self._loop_database:
@@ -140,12 +199,9 @@ class Replica:
         while not self._closing.is_set():
             try:
                 # This look is made without the lock, so scoring never waits for a server that is silent.
-                self._answered.clear()
                 head, cache = self.database.peek(STATE_QUERY)[0], self._cache
-                self._answered.set()
                 if cache is None or cache.head != head:
-                    with self.following():
-                        pass
+                    self._level()
                 if self.is_away:
                     log.info("the database is back")
                 self.is_away = False
@@ -158,9 +214,55 @@ class Replica:
             log.error("%s (scoring goes on from memory)", error)
         self.is_away = True
 
+    def _is_level(self, database: Database | None) -> bool:
+        if self._follower:
+            return self._last_cache is not None
+        cache = self._cache
+        return bool(cache and database and cache.head == database.peek(STATE_QUERY)[0])
+
+    def _level(self) -> None:
+        with self.following():
+            pass
+
+    def _watched(self, transaction: AbstractContextManager[Session]) -> AbstractContextManager[Session]:
+        return watched(transaction, self.lock.note_wait) if self._follower else transaction
+
     def _follow(self, ledger: Ledger) -> ModelCache:
         cache, self._cache = self._cache, None
-        if cache:
-            cache.follow(ledger)
-        self._cache = self._last_cache = cache or ModelCache(ledger, self.config, self.scorer)
-        return self._cache
+        if not (cache and cache.follow(ledger)):
+            cache = ModelCache(ledger, self.config, self.scorer)
+        self._cache = self._last_cache = cache
+        return cache
+
+    def _read_apart(
+        self, reading: AbstractContextManager[Session], owner: str, pace: Pace, only_small: bool
+    ) -> None:
+        """Read a user's model with no lock, then catch it up and hand it over.
+
+        If the ledger has been rebuilt or restored meanwhile, it is thrown away, and whoever waits asks again.
+        """
+        if self._last_cache is None:
+            self._level()
+        if (cache := self._last_cache) is None:
+            return
+        apart = cache.users.apart()
+        with reading as session:
+            ledger = Ledger(session, self._packer)
+            if only_small and _is_large(ledger, cache, owner):
+                raise TooLarge
+            head = ledger.state().head
+            last_lesson, listed = ledger.last_lesson(head), sender_lists.actions(session, owner)
+            apart.load(ledger, owner, pace)
+        with self.lock:
+            if cache is not self._cache or cache.head != head:
+                with self.following() as (ledger, latest):
+                    if latest is not cache or not can_follow(ledger, ledger.state(), head, last_lesson):
+                        return
+                    apart.catch_up(ledger, head)
+                    listed = sender_lists.actions(ledger.session, owner)
+            if user := apart.held.use(owner):
+                cache.admit(owner, user, listed)
+
+
+def _is_large(ledger: Ledger, cache: ModelCache, owner: str) -> bool:
+    return any(ledger.has_more_lessons(each, _LARGE_LESSONS) for each in cache.users.teachers_of(owner))

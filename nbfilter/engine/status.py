@@ -91,6 +91,7 @@ def status_of(replica: Replica, owner: str | None) -> Status:
 
 
 def _not_filed(replica: Replica, owner: str) -> dict[str, str]:
+    replica.prepare(owner)
     with replica.following() as (ledger, cache):
         classes, folders = ledger.classes(owner), cache.user(ledger, owner).folders
         if not (replica.config.folders.sort and folders.sorts):

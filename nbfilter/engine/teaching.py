@@ -305,7 +305,7 @@ class Teacher:
 
     def _put(self, folder_class: FolderClass) -> None:
         self.ledger.put_class(folder_class, self.cache.next_change())
-        self.cache.classes_changed(folder_class.owner)
+        self.cache.users.reclass(self.ledger, folder_class.owner)
         self._classes.pop(folder_class.owner, None)
 
 

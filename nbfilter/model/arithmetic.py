@@ -42,4 +42,8 @@ def logistic(log_odds: float) -> float:
 
 def with_room(array: NDArray[_T], rows: int) -> NDArray[_T]:
     """The array, or a longer copy padded with zeros if it has fewer rows than that."""
-    return array if len(array) >= rows else np.concatenate((array, np.zeros_like(array)))
+    if len(array) >= rows:
+        return array
+    longer = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]), dtype=array.dtype)
+    longer[: len(array)] = array
+    return longer

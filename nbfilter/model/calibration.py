@@ -31,7 +31,8 @@ class Sums:
     def apply(self, step: Sequence[int], sign: int) -> None:
         # An old step may hold places for signals that are gone.
         for at, amount in enumerate(step[: len(self.sums)]):
-            self.sums[at] += sign * amount
+            if amount:
+                self.sums[at] += sign * amount
 
     def only_mistakes(self, onset: float) -> float:
         """From 0 to 1: how sure it is that this user teaches nothing but mistakes."""

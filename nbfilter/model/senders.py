@@ -54,35 +54,41 @@ class SenderBook:
     `contacts` come from the mail that they sent. `upstream` is how right the filter before us has been.
     """
 
-    def __init__(self, lessons: Sequence[Summary], contacts: Iterable[int]) -> None:
+    def __init__(self, lessons: Iterable[Summary], contacts: Iterable[int]) -> None:
         self.contacts = set(contacts)
-        said = [_said(each.class_id, each.hint, each.against) for each in lessons]
-        self.good, self.junked = said.count(_GOOD) + said.count(_RESCUED), said.count(_JUNKED)
-        self.put_right = sum(each.corrected and each.class_id != SPAM_ID for each in lessons)
-        self.upstream = TrackRecord(lessons)
-        known = [at for at, each in enumerate(lessons) if each.origin]
-        self._rows = len(known)
+        self.good = self.junked = self.put_right = 0
+        self.upstream = TrackRecord(())
+        packed, ids, says, alarms = bytearray(), [], [], []
+        for lesson in lessons:
+            said = self._count(lesson, 1)
+            if lesson.origin:
+                packed += lesson.origin
+                ids.append(lesson.id)
+                says.append(said)
+                alarms.append(is_false_alarm(lesson))
+        self._rows = len(ids)
         spare = _FIRST_ROWS + self._rows // 4
-        origins = np.frombuffer(
-            b"".join([each.origin for each in lessons]) + bytes(spare * STORED.size), _ORIGIN
-        )
+        origins = np.frombuffer(packed + bytes(spare * STORED.size), _ORIGIN)
         self._columns = {name: origins[name].copy() for name in Origin._fields[:6]}
-        self._columns["id"] = np.array([lessons[at].id for at in known] + [0] * spare, dtype=np.int64)
-        self._columns["said"] = np.array([said[at] for at in known] + [_GONE] * spare, dtype=np.int8)
-        self._columns["false alarm"] = np.array(
-            [is_false_alarm(lessons[at]) for at in known] + [0] * spare, dtype=np.int8
-        )
+        self._columns["id"] = np.array(ids + [0] * spare, dtype=np.int64)
+        self._columns["said"] = np.array(says + [_GONE] * spare, dtype=np.int8)
+        self._columns["false alarm"] = np.array(alarms + [False] * spare, dtype=np.int8)
 
     @property
     def nbytes(self) -> int:
         return _BYTES_A_ROW * len(self._columns["id"]) + _BYTES_A_CONTACT * len(self.contacts)
 
-    def apply(self, entry: Entry, added: bool) -> None:
-        said, sign = _said(entry.class_id, entry.hint, entry.against), 1 if added else -1
+    def _count(self, lesson: Entry | Summary, sign: int) -> int:
+        """Gives what it said."""
+        said = _said(lesson.class_id, lesson.hint, lesson.against)
         self.good += sign * (said in (_GOOD, _RESCUED))
-        self.put_right += sign * (entry.corrected and entry.class_id != SPAM_ID)
+        self.put_right += sign * (lesson.corrected and lesson.class_id != SPAM_ID)
         self.junked += sign * (said == _JUNKED)
-        self.upstream.add(entry, sign)
+        self.upstream.add(lesson, sign)
+        return said
+
+    def apply(self, entry: Entry, added: bool) -> None:
+        said = self._count(entry, 1 if added else -1)
         if not entry.origin:
             return
         # A new lesson's is the last row, unless its message has been read again.

@@ -195,7 +195,8 @@ class Ledger:
             f"SELECT {', '.join(Summary._fields)}, summary_seal FROM entries WHERE removed = 0 AND owner = ?"
         )
         rows = self.session.run(f"{sql} ORDER BY id + 0", (owner,))
-        return (Summary._make(row[:-1]) for row in rows if seals.summary_seal(owner, row[:-1]) == row[-1])
+        found = (Summary._make(row[:-1]) for row in rows if seals.summary_seal(owner, row[:-1]) == row[-1])
+        return found if self.table == "entries" else relearned.summaries_in_force(self.session, owner, found)
 
     def labels(self, owners: list[str], class_ids: list[int]) -> list[tuple[int, int]]:
         """(entry, class), for each lesson of these users in these classes."""

@@ -32,11 +32,11 @@ def test_a_folder_of_one_sender_takes_theirs_and_no_quotation():
 
 
 def test_caution_rises_with_mail_taken_out_and_eases():
-    habits = Habits(2, Filing())
-    entry = Entry(5, "", b"", HAM_ID, False, False, False, True, 0.0, 0, 1, Steps(), None)
-    habits.apply(entry, 0, 1, True)
+    habits = Habits({HAM_ID: 0, 7: 1}, Filing())
+    entry = Entry(5, "", b"", HAM_ID, False, False, False, True, 0.0, 0, 1, Steps(), None, against=7)
+    habits.apply(entry, True)
     assert habits.caution(1, [1, 2]) > habits.caution(1, range(1, 40)) > 0
-    habits.apply(entry, 0, 1, False)
+    habits.apply(entry, False)
     assert habits.caution(1, [1, 2]) == 0
 
 

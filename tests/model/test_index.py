@@ -13,7 +13,7 @@ def build(messages):
     index, kept = Index(), {}
     for features, stays in messages:
         features = np.array(sorted(features), dtype=np.uint32)
-        row = index.add(features, bytes([37 * len(kept) % 256]) * 16)
+        row = index.add(features, [len(features)], [bytes([37 * len(kept) % 256]) * 16])
         index.postings(features)
         if stays:
             kept[row] = len(kept)

@@ -12,29 +12,43 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfilter.entry import Entry
+from nbfilter.entry import HAM_ID, SPAM_ID, Entry
 from nbfilter.model.parameters import Filing
-from nbfilter.origin import Origin
+from nbfilter.origin import STORED
 
 _DAY = 86400
-_Item = TypeVar("_Item", int, tuple[int, int, int])
+_Item = TypeVar("_Item", int, tuple[int, int], tuple[int, int, int])
+# What Python takes for each, measured with tracemalloc.
+_BYTES_A_LESSON = 150
+_BYTES_A_SENDER = 250
 
 
 class Habits:
-    def __init__(self, width: int, rule: Filing) -> None:
+    """`columns` gives each class's column."""
+
+    def __init__(self, columns: dict[int, int], rule: Filing) -> None:
         self._rule = rule
-        # Sorted: the dates of all mail and of each class's, and the lessons that took mail out of each class.
+        self._columns = columns
+        width = max(columns.values()) + 1
+        self._lessons = 0
+        # Sorted: the dates of all mail and of each column's.
         self._dates: list[int] = []
         self._dates_in: list[list[int]] = [[] for _ in range(width)]
-        self._taken_out: list[list[int]] = [[] for _ in range(width)]
+        # For each class, even one with no column: the lessons that took mail out, as sorted (entry, class).
+        self._taken_out: dict[int, list[tuple[int, int]]] = {}
         self._latest = np.full(width, np.inf)
         self._senders: list[Counter[int]] = [Counter() for _ in range(width)]
-        # Each class's only sender, or 0; and each sender's mail as sorted (date, entry, column).
+        # Each column's only sender, or 0; and each sender's mail as sorted (date, entry, class).
         self._only_sender = np.zeros(width, dtype=np.int64)
         self._mail_from: dict[int, list[tuple[int, int, int]]] = {}
 
-    def apply(self, entry: Entry, column: int, taken_from: int, added: bool) -> None:
-        """`taken_from` is the column of the folder that the lesson took its message out of, or 0."""
+    @property
+    def nbytes(self) -> int:
+        return _BYTES_A_LESSON * self._lessons + _BYTES_A_SENDER * len(self._mail_from)
+
+    def apply(self, entry: Entry, added: bool) -> None:
+        column, sign = self._columns[entry.class_id], 1 if added else -1
+        self._lessons += sign
         # A date after the day of the lesson is forged or mistaken.
         date = entry.sent_at if entry.sent_at <= entry.learned_at + _DAY else 0
         if date:
@@ -42,18 +56,27 @@ class Habits:
             _change(self._dates, date, added)
             _change(dates, date, added)
             self._latest[column] = dates[-1] if dates else np.inf
-        if taken_from and taken_from != column:
-            _change(self._taken_out[taken_from], entry.id, added)
+        if entry.against not in (HAM_ID, SPAM_ID):
+            _change(self._taken_out.setdefault(entry.against, []), (entry.id, entry.class_id), added)
 
-        sender, senders = Origin.unpacked(entry.origin).sender, self._senders[column]
-        _change(self._mail_from.setdefault(sender, []), (date, entry.id, column), added)
+        sender, senders = STORED.unpack(entry.origin)[0] if entry.origin else 0, self._senders[column]
+        _change(self._mail_from.setdefault(sender, []), (date, entry.id, entry.class_id), added)
         if not self._mail_from[sender]:
             del self._mail_from[sender]
-        senders[sender] += 1 if added else -1
+        senders[sender] += sign
         if not senders[sender]:
             del senders[sender]
         is_devoted = column and len(senders) == 1 and senders.total() >= self._rule.one_sender_from
         self._only_sender[column] = next(iter(senders)) if is_devoted else 0
+
+    def rearrange(self, sources: Sequence[int | None], columns: dict[int, int]) -> None:
+        """`sources` has each new column's old place, if it had one. The columns that go must be empty."""
+        self._columns = columns
+        self._dates_in = [[] if old is None else self._dates_in[old] for old in sources]
+        self._senders = [Counter() if old is None else self._senders[old] for old in sources]
+        self._latest = np.array([np.inf if old is None else self._latest[old] for old in sources])
+        only = [0 if old is None else self._only_sender[old] for old in sources]
+        self._only_sender = np.array(only, dtype=np.int64)
 
     def dormant(self) -> NDArray[np.bool_]:
         """The folders whose latest mail is far older than the user's. One with no dated mail is not."""
@@ -70,14 +93,21 @@ class Habits:
 
     def kept_for(self, sender: int) -> int:
         """The column of a folder that holds this sender's latest mail and nobody else's, or 0."""
-        latest = [column for _, _, column in self._mail_from.get(sender, [])[-self._rule.run :]]
+        latest = [self._columns[mail[-1]] for mail in self._mail_from.get(sender, [])[-self._rule.run :]]
         is_run = bool(sender) and len(latest) == self._rule.run and len(set(latest)) == 1
         return latest[0] if is_run and self._only_sender[latest[0]] == sender else 0
 
     def caution(self, column: int, lessons: Sequence[int]) -> float:
         """How far a folder's threshold is on the way to 1. `lessons` are its entries' numbers, in order."""
-        rule = self._rule
-        since = (len(lessons) - bisect_left(lessons, taken) for taken in self._taken_out[column])
+        rule, columns = self._rule, self._columns
+        taken_out = sorted(
+            entry_id
+            for class_id, moves in self._taken_out.items()
+            if columns.get(class_id) == column
+            for entry_id, put_in in moves
+            if columns[put_in] != column
+        )
+        since = (len(lessons) - bisect_left(lessons, taken) for taken in taken_out)
         doubt: float = sum(0.5 ** (count / rule.forgiven_after) for count in since)
         return rule.most_caution * doubt / (doubt + rule.half_caution)
 

@@ -1,10 +1,12 @@
 """The messages that one folder model holds: their index, and a row of facts for each. Nothing here fails."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nbfilter.entry import Entry
 from nbfilter.features import HASH_BITS, Features, Group
-from nbfilter.model.arithmetic import Floats, Whole, sums_by, unit_length, with_room
+from nbfilter.model.arithmetic import TINY, Floats, Whole, sums_by, unit_length, with_room
 from nbfilter.model.folders.index import Index
 from nbfilter.model.parameters import FolderScoring, by_group
 
@@ -14,11 +16,16 @@ UNIT = 1 << 14
 
 _PROSE = (Group.WORD, Group.SUBJECT, Group.HEADER, Group.STRUCTURE)
 _FIRST_ROWS = 4
-_BYTES_A_ROW = 600
+# What Python takes for a message's place in `rows`, measured with tracemalloc.
+_BYTES_A_MESSAGE = 120
+_NO_CLASS = -1
 
 
 class HeldMail:
-    """`messages` and `features` have a total for each class's column. The other arrays go by `rows`."""
+    """`messages` and `features` have a total for each class's column. The other arrays go by `rows`.
+
+    A step on a class that has no column is kept, in the column past the last, in case the class comes back.
+    """
 
     def __init__(self, width: int, parameters: FolderScoring) -> None:
         self.parameters = parameters
@@ -35,10 +42,13 @@ class HeldMail:
         self.scales = np.zeros((_FIRST_ROWS, len(Group)))
         self.step_columns = np.zeros((_FIRST_ROWS, RIVALS + 1), dtype=np.intp)
         self.step_amounts = np.zeros((_FIRST_ROWS, RIVALS + 1))
+        self._step_classes = np.zeros((_FIRST_ROWS, RIVALS + 1), dtype=np.int64)
 
     @property
     def nbytes(self) -> int:
-        return self.index.nbytes + _BYTES_A_ROW * len(self.column)
+        steps = (self.step_columns, self.step_amounts, self._step_classes)
+        arrays = sum(array.nbytes for array in (self.column, self.sent_at, self.scales, *steps))
+        return self.index.nbytes + arrays + _BYTES_A_MESSAGE * len(self.rows)
 
     def indexed(self, features: Features) -> Whole:
         """Where the features are that belong to a group with any weight."""
@@ -54,29 +64,63 @@ class HeldMail:
         width = len(self.messages)
         return np.bincount(at * width + self.column.take(rows), minlength=features * width).reshape(-1, width)
 
-    def add(self, entry: Entry, features: Features, columns: dict[int, int]) -> None:
-        row = self.rows[entry.id] = self.index.add(features, entry.identity)
-        self.column, self.sent_at = with_room(self.column, row + 1), with_room(self.sent_at, row + 1)
-        self.scales = with_room(self.scales, row + 1)
-        self.step_columns = with_room(self.step_columns, row + 1)
-        self.step_amounts = with_room(self.step_amounts, row + 1)
-        self.column[row], self.sent_at[row] = columns[entry.class_id], entry.sent_at
-        if scales := entry.steps.scales:
-            self.scales[row, : len(scales)] = np.divide(scales, UNIT)
-        else:
-            # It was learned without a look-up in the index, which tells rare from common.
+    def reserve(self, messages: int) -> None:
+        """Make room for this many more."""
+        rows = self.index.rows + messages
+        self.column, self.sent_at = with_room(self.column, rows), with_room(self.sent_at, rows)
+        self.scales = with_room(self.scales, rows)
+        self.step_columns = with_room(self.step_columns, rows)
+        self.step_amounts = with_room(self.step_amounts, rows)
+        self._step_classes = with_room(self._step_classes, rows)
+
+    def add(self, entries: Sequence[Entry], columns: dict[int, int]) -> None:
+        """Many at once cost far less each."""
+        count, width = len(entries), len(self.messages)
+        every = np.concatenate([entry.features for entry in entries])
+        places = self.indexed(every)
+        ends = places.searchsorted(np.cumsum([0] + [len(entry.features) for entry in entries]))
+        features, sizes = every.take(places), ends[1:] - ends[:-1]
+        self.reserve(count)
+        first = self.index.add(features, sizes.tolist(), [entry.identity for entry in entries])
+        span = slice(first, first + count)
+        self.rows.update(zip([entry.id for entry in entries], range(first, first + count), strict=True))
+        self.column[span] = [columns[entry.class_id] for entry in entries]
+        self.sent_at[span] = [entry.sent_at for entry in entries]
+        self.messages += np.bincount(self.column[span], minlength=width)
+        self.features += sums_by(self.column[span], sizes, width)
+
+        no_scales, no_steps = (0,) * len(Group), ((_NO_CLASS, 0),) * (RIVALS + 1)
+        self.scales[span] = [(entry.steps.scales + no_scales)[: len(Group)] for entry in entries]
+        self.scales[span] /= UNIT
+        if unscaled := [at for at, entry in enumerate(entries) if not entry.steps.scales]:
+            # They were learned without a look-up in the index, which tells rare from common.
+            cells = np.arange(0, count * len(Group), len(Group)).repeat(sizes) + (features >> HASH_BITS)
             typical = np.full(len(features), self.parameters.typical_rarity)
-            self.scales[row] = self.scales_for((features >> HASH_BITS).astype(np.intp), typical)
-        for at, (class_id, amount) in enumerate(entry.steps.folders):
-            if class_id in columns:
-                self.step_columns[row, at], self.step_amounts[row, at] = columns[class_id], amount / UNIT
-        self._count(row, features, 1)
+            squares = sums_by(cells, typical, count * len(Group)).reshape(count, -1)[unscaled]
+            weights = self._weights / np.sqrt(squares + self._padding)
+            lengths = np.sqrt((weights * weights * squares).sum(axis=1, keepdims=True) + TINY)
+            self.scales[span][unscaled] = weights / lengths
+        steps = [step for entry in entries for step in (entry.steps.folders + no_steps)[: RIVALS + 1]]
+        classes, amounts = zip(*steps, strict=True)
+        self._step_classes[span].flat = classes
+        self.step_columns[span].flat = [columns.get(class_id, width) for class_id in classes]
+        self.step_amounts[span].flat = [amount / UNIT for amount in amounts]
 
     def remove(self, entry_id: int, features: Features) -> None:
         row = self.rows.pop(entry_id)
         self.index.remove(row, features)
-        self._count(row, features, -1)
+        self.messages[self.column[row]] -= 1
+        self.features[self.column[row]] -= len(features)
 
-    def _count(self, row: int, features: Features, sign: int) -> None:
-        self.messages[self.column[row]] += sign
-        self.features[self.column[row]] += sign * len(features)
+    def rearrange(self, sources: Sequence[int | None], columns: dict[int, int]) -> None:
+        """`sources` has each new column's old place, if it had one. The columns that go must be empty."""
+        places = np.zeros(len(self.messages), dtype=np.intp)
+        messages, features = np.zeros(len(sources)), np.zeros(len(sources))
+        for new, old in enumerate(sources):
+            if old is not None:
+                places[old], messages[new], features[new] = new, self.messages[old], self.features[old]
+        self.messages, self.features, self.column = messages, features, places.take(self.column)
+        ids, at = np.array(sorted(columns.items())).T
+        nearest = ids.searchsorted(self._step_classes)
+        is_known = ids.take(nearest, mode="clip") == self._step_classes
+        self.step_columns = np.where(is_known, at.take(nearest, mode="clip"), len(sources))

@@ -3,6 +3,7 @@
 Answers depend only on the messages that it holds, never on the order in which they came and went.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ _ROW_MASK = (1 << _ROW_BITS) - 1
 # Runs are merged while they are this small, or not this many times larger than the next.
 _SMALL_RUN = 16_000
 _RUN_RATIO = 8
+# A run this long is left as it is: merging it would hold up scoring for tens of milliseconds.
+_LONG_RUN = 2_000_000
 # Removed postings are swept out once they are one in this many.
 _SWEEP_AT = 3
 
@@ -40,19 +43,20 @@ class _Runs:
 
     def __init__(self) -> None:
         self._runs: list[Keys] = []
-        self._new: list[Keys] = []
+        # One buffer, sorted where it lies. Many small arrays would leave as much again in freed heap.
+        self._new = bytearray()
         self.size = 0
 
     def add(self, keys: Keys) -> None:
-        self._new.append(keys)
+        self._new += keys.data
         self.size += len(keys)
 
     def sorted(self) -> list[Keys]:
         if self._new:
-            run = np.concatenate(self._new)
-            self._new.clear()
+            run = np.frombuffer(self._new, dtype=np.int64)
+            self._new = bytearray()
             run.sort()
-            while self._runs and len(self._runs[-1]) < max(_SMALL_RUN, _RUN_RATIO * len(run)):
+            while self._runs and len(self._runs[-1]) < min(_LONG_RUN, max(_SMALL_RUN, _RUN_RATIO * len(run))):
                 run = np.concatenate((self._runs.pop(), run))
                 run.sort(kind="stable")
             self._runs.append(run)
@@ -74,17 +78,23 @@ class Index:
     def nbytes(self) -> int:
         return np.dtype(np.int64).itemsize * (self._added.size + self._removed.size)
 
-    def add(self, features: Features, identity: bytes) -> int:
-        """Gives the message's row."""
-        row = self.rows
-        self.rows += 1
+    def add(self, features: Features, sizes: Sequence[int], identities: Sequence[bytes]) -> int:
+        """Several messages, whose features lie end to end. Gives the first one's row."""
+        first = self.rows
+        self.rows += len(sizes)
         self._alive = with_room(self._alive, self.rows)
-        self._alive[row] = True
-        lots = (features + np.uint32(int.from_bytes(identity[:4]))) * _MIX >> np.uint32(32 - _LOT_BITS)
+        self._alive[first : self.rows] = True
+        salts = np.array([int.from_bytes(identity[:4]) for identity in identities], dtype=np.uint32)
+        lots = (features + salts.repeat(sizes)) * _MIX >> np.uint32(32 - _LOT_BITS)
+        rows = np.arange(first, self.rows).repeat(sizes)
         self._added.add(
-            features.astype(np.int64) << _FEATURE_SHIFT | lots.astype(np.int64) << _ROW_BITS | row
+            features.astype(np.int64) << _FEATURE_SHIFT | lots.astype(np.int64) << _ROW_BITS | rows
         )
-        return row
+        return first
+
+    def sort(self) -> None:
+        """Do now what the next look-up would have to."""
+        self._added.sorted()
 
     def remove(self, row: int, features: Features) -> None:
         self._alive[row] = False

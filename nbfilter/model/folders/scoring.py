@@ -5,6 +5,7 @@ It is not thread-safe, and must be given every lesson of its classes in order.
 
 from bisect import insort
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,16 @@ from nbfilter.model.naive_bayes import Counts, Profile
 from nbfilter.model.parameters import Parameters
 
 _AFTER_EVERY_ENTRY = 1 << 62
+# Lessons are taken in this many at a time: enough to share the cost of numpy's calls, and no long pause.
+_BATCH = 48
+# Past either of these, a look-up takes more than about a millisecond.
+_QUICK_MESSAGES = 5000
+_QUICK_CLASSES = 100
+# What Python takes for a class, measured with tracemalloc.
+_BYTES_A_CLASS = 800
+
+# Gives the entries of some numbers.
+Fetch = Callable[[list[int]], Iterable[Entry]]
 
 
 class Scores(NamedTuple):
@@ -45,15 +56,7 @@ class FolderModel:
         sorts: bool = True,
     ) -> None:
         self.sorts = sorts
-        self.classes: list[FolderClass] = []
-        self.columns = {HAM_ID: 0}
-        # A user's folder and a shared class of the same name are one class, under the first one's names.
-        by_name: dict[str, int] = {}
-        for known in classes:
-            if known.active:
-                self.columns[known.id] = by_name.setdefault(known.name.casefold(), len(self.classes) + 1)
-                if self.columns[known.id] > len(self.classes):
-                    self.classes.append(known)
+        self.classes, self.columns = _arranged(classes)
         self._ids = [HAM_ID, *(known.id for known in self.classes)]
         self._parameters = parameters.folders
         self.signals = signals
@@ -61,8 +64,7 @@ class FolderModel:
         self.mixture = Mixture(weights, parameters.calibration)
         self.reliability = Reliability(parameters.calibration)
         self._held = HeldMail(len(self._ids), parameters.folders)
-        self.messages = self._held.messages
-        self.habits = Habits(len(self._ids), parameters.filing)
+        self.habits = Habits(self.columns, parameters.filing)
         self._profile: Profile | None = None
         # For each class: the numbers of the entries that are held, and how many are too old for that.
         self._entries: list[list[int]] = [[] for _ in self._ids]
@@ -70,7 +72,16 @@ class FolderModel:
 
     @property
     def nbytes(self) -> int:
-        return self._held.nbytes
+        return self._held.nbytes + self.habits.nbytes + _BYTES_A_CLASS * len(self.classes)
+
+    @property
+    def messages(self) -> Floats:
+        """How many are held in each column."""
+        return self._held.messages
+
+    @property
+    def is_quick(self) -> bool:
+        return len(self._held.rows) < _QUICK_MESSAGES and len(self.classes) < _QUICK_CLASSES
 
     def has_folders(self) -> bool:
         return bool(self.classes) and bool(self.messages[1:].any())
@@ -85,28 +96,71 @@ class FolderModel:
             and all(held is own or not held or held[-1] < own[-run] for held in self._entries)
         )
 
-    def apply(self, entry: Entry, added: bool, fetch: Callable[[int], Entry]) -> None:
+    def apply(self, entry: Entry, added: bool, fetch: Callable[[int], Entry]) -> bool:
+        """False means that the lesson to make room could not be read, and the model must be thrown away."""
         column = self.columns.get(entry.class_id)
         if column is None or not self.classes:
-            return
+            return True
         if not added and entry.id not in self._held.rows:
             self.too_old[column] -= 1
-            return
-        self._count(entry, column, added)
+            return True
+        if added:
+            self._add([entry])
+        else:
+            self._remove(entry)
         if len(self._entries[column]) > self._parameters.window:
-            self._count(fetch(self._entries[column][0]), column, added=False)
+            oldest = fetch(self._entries[column][0])
+            if not oldest.identity:
+                return False
+            self._remove(oldest)
             self.too_old[column] += 1
+        return True
 
-    def fill(self, labels: Iterable[tuple[int, int]], fetch: Callable[[list[int]], Iterable[Entry]]) -> None:
-        """Take the latest of each class into an empty model, given every (entry, class) of its users."""
+    def fill(self, labels: Iterable[tuple[int, int]], fetch: Fetch) -> None:
+        """Take in the latest of each class, given every (entry, class) of some columns that are empty."""
         by_column: list[list[int]] = [[] for _ in self._ids]
-        for entry_id, class_id in sorted(labels):
+        for entry_id, class_id in labels:
             if class_id in self.columns:
                 by_column[self.columns[class_id]].append(entry_id)
-        window = self._parameters.window
-        self.too_old = [max(0, len(ids) - window) for ids in by_column]
-        for entry in fetch(sorted(entry_id for ids in by_column for entry_id in ids[-window:])):
-            self._count(entry, self.columns[entry.class_id], added=True)
+        window, wanted = self._parameters.window, []
+        for column, ids in enumerate(by_column):
+            self.too_old[column] += max(0, len(ids) - window)
+            wanted += sorted(ids)[-window:]
+        self._held.reserve(len(wanted))
+        entries = iter(fetch(sorted(wanted)))
+        while batch := list(islice(entries, _BATCH)):
+            self._add(batch)
+        self._held.index.sort()
+
+    def reclass(
+        self,
+        classes: Sequence[FolderClass],
+        labels: Callable[[list[int]], Iterable[tuple[int, int]]],
+        fetch: Fetch,
+    ) -> bool:
+        """Become the model of these classes, reading only the lessons of those that come or go.
+
+        `labels` gives every (entry, class) of some classes. False means that a lesson could not be read,
+        and the model must be thrown away.
+        """
+        known, columns = _arranged(classes)
+        before, after = _members(self.classes, self.columns), _members(known, columns)
+        if before != after:
+            leaving = [self._entries[column] for ids, column in before.items() if ids not in after]
+            for entry in fetch([entry_id for held in leaving for entry_id in held]):
+                self._remove(entry)
+            if any(leaving):
+                return False
+            sources = [before.get(ids) for ids in after] or [None]
+            self._entries = [[] if old is None else self._entries[old] for old in sources]
+            self.too_old = [0 if old is None else self.too_old[old] for old in sources]
+            self._held.rearrange(sources, columns)
+            self.habits.rearrange(sources, columns)
+            self.columns, self._profile = columns, None
+        self.classes, self._ids = known, [HAM_ID, *(each.id for each in known)]
+        if arriving := [class_id for ids in after if ids not in before for class_id in ids]:
+            self.fill(labels(arriving), fetch)
+        return True
 
     def refill(self, older: Callable[[list[int], int, int], Iterable[Entry]]) -> None:
         """Fill the places that removals left. `older` gives some classes' latest entries before a number."""
@@ -114,7 +168,7 @@ class FolderModel:
             if owed := min(self.too_old[column], self._parameters.window - len(held)):
                 class_ids = [class_id for class_id, at in self.columns.items() if at == column]
                 for entry in older(class_ids, held[0] if held else _AFTER_EVERY_ENTRY, owed):
-                    self._count(entry, column, added=True)
+                    self._add([entry])
                     self.too_old[column] -= 1
 
     def scores(self, features: Features, sent_at: int, taught: int | None = None) -> Scores:
@@ -161,16 +215,46 @@ class FolderModel:
         at, rows, _ = held.index.postings(features)
         return Counts(held.counts(at, rows, len(features)), self.messages, self._profile)
 
-    def _count(self, entry: Entry, column: int, added: bool) -> None:
-        features, sign = entry.features.take(self._held.indexed(entry.features)), 1 if added else -1
+    def _add(self, entries: list[Entry]) -> None:
+        """While there is a profile, they must come one at a time."""
+        for entry in entries:
+            self._count(entry, added=True)
+            insort(self._entries[self.columns[entry.class_id]], entry.id)
+        self._held.add(entries, self.columns)
+
+    def _remove(self, entry: Entry) -> None:
+        self._count(entry, added=False)
+        self._entries[self.columns[entry.class_id]].remove(entry.id)
+        self._held.remove(entry.id, self._indexed(entry))
+
+    def _count(self, entry: Entry, added: bool) -> None:
+        sign = 1 if added else -1
         if self._profile:
-            self._profile.update(self.counts(features).rows, column, sign)
-        if added:
-            self._held.add(entry, features, self.columns)
-            insort(self._entries[column], entry.id)
-        else:
-            self._held.remove(entry.id, features)
-            self._entries[column].remove(entry.id)
-        self.habits.apply(entry, column, self.columns.get(entry.against, 0), added)
+            self._profile.update(self.counts(self._indexed(entry)).rows, self.columns[entry.class_id], sign)
+        self.habits.apply(entry, added)
         self.mixture.apply(entry.steps.mixing, sign)
         self.reliability.apply(entry.steps.reliability, sign)
+
+    def _indexed(self, entry: Entry) -> Features:
+        return entry.features.take(self._held.indexed(entry.features))
+
+
+def _arranged(classes: Sequence[FolderClass]) -> tuple[list[FolderClass], dict[int, int]]:
+    """A user's folder and a shared class of the same name are one class, under the first one's names."""
+    arranged: list[FolderClass] = []
+    columns = {HAM_ID: 0}
+    by_name: dict[str, int] = {}
+    for known in classes:
+        if known.active:
+            columns[known.id] = by_name.setdefault(known.name.casefold(), len(arranged) + 1)
+            if columns[known.id] > len(arranged):
+                arranged.append(known)
+    return arranged, columns
+
+
+def _members(classes: Sequence[FolderClass], columns: dict[int, int]) -> dict[frozenset[int], int]:
+    """Each column by the classes whose mail it holds, in order. With no folder, not even ham is held."""
+    members: list[set[int]] = [set() for _ in range(len(classes) + 1)]
+    for class_id, column in columns.items():
+        members[column].add(class_id)
+    return {frozenset(ids): column for column, ids in enumerate(members)} if classes else {}

@@ -55,7 +55,8 @@ def _count_terms(found: Lookup, column: int) -> Floats:
 
 def _linear(found: Lookup) -> Floats:
     steps = found.held.step_amounts.take(found.similar, axis=0) * found.likeness[:, None]
-    return sums_by(found.held.step_columns.take(found.similar, axis=0).ravel(), steps.ravel(), found.width)
+    columns = found.held.step_columns.take(found.similar, axis=0)
+    return sums_by(columns.ravel(), steps.ravel(), found.width)[: found.width]
 
 
 def _linear_terms(found: Lookup, column: int) -> Floats:

@@ -8,7 +8,8 @@ All state is whole numbers and a sum over the ledger's entries, so taking an ent
 import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from operator import add
 from typing import NamedTuple
 
@@ -26,6 +27,10 @@ from nbfilter.model.spam.vectors import VALUE, Singles, Vector, Vectoriser
 AMOUNT = 1024
 _SCORE = AMOUNT * VALUE * VALUE
 _ONE = np.float32(1)
+_MOST_RECALLED = 256
+# What Python takes for each, measured with tracemalloc.
+_BYTES_A_MEMBER = 40
+_BYTES_AN_AMOUNT = 110
 
 Recall = Callable[[int], Vector]
 
@@ -252,6 +257,19 @@ class PrivateSpam(SpamModel):
     def apply(self, entry: Entry, added: bool, recall: Recall) -> None:
         sign = 1 if added else -1
         self._replay(entry, entry.steps.private, self.vector(entry.features), sign, not entry.shared, recall)
+
+    def fill(self, entries: Iterable[Entry], recall: Recall) -> None:
+        """Take a user's private lessons, oldest first, into an empty model."""
+        # Later lessons step on the same few earlier ones again and again.
+        recall = lru_cache(_MOST_RECALLED)(recall)
+        for entry in entries:
+            self.apply(entry, True, recall)
+        self.table.merge()
+
+    @property
+    def nbytes(self) -> int:
+        members = sum(map(len, self.members))
+        return self.table.nbytes + _BYTES_A_MEMBER * members + _BYTES_AN_AMOUNT * len(self.amounts)
 
 
 def _enter(ordered: list[int], entry_id: int, present: bool) -> None:

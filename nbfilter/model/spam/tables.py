@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from nbfilter.features import Features, distinct
+
 SLOTS = 1 << 21
 WEIGHT_COLUMN = 2
 USED_COLUMNS = 3
@@ -54,7 +56,7 @@ class SparseTable:
         return sum(keys.nbytes + cells.nbytes for keys, cells in self._runs + self._new)
 
     def rows(self, slots: Slots) -> Cells:
-        self._merge()
+        self.merge()
         found = self._base.rows(slots)
         if self._dense:
             found += self._dense.rows(slots)
@@ -74,7 +76,7 @@ class SparseTable:
         if self._dense:
             self._dense.count(slots, column, sign)
         else:
-            self._add(np.unique(slots), column, sign)
+            self._add(distinct(slots.astype(np.uint32)), column, sign)
 
     def shift(self, slots: Slots, amounts: Cells) -> None:
         if self._dense:
@@ -82,14 +84,15 @@ class SparseTable:
         else:
             self._add(slots, WEIGHT_COLUMN, amounts)
 
-    def _add(self, slots: Slots, column: int, amounts: Cells | int) -> None:
+    def _add(self, slots: Slots | Features, column: int, amounts: Cells | int) -> None:
         cells = np.zeros((len(slots), COLUMNS), dtype=np.int32)
         cells[:, column] = amounts
         self._new.append((slots.astype(np.int32), cells))
         if len(self._new) > _MOST_UNMERGED:
-            self._merge()
+            self.merge()
 
-    def _merge(self) -> None:
+    def merge(self) -> None:
+        """Do now what the next look-up would have to."""
         parts, self._new = self._new, []
         size = sum(len(keys) for keys, _ in parts)
         if not size:
