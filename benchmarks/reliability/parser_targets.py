@@ -211,7 +211,8 @@ _SHEET = (
 )
 _STYLE = (
     b"color:hsl(120deg 50% 50%/1);font-size:1e1%;position:absolute;left:-999px;text-indent:-9em;"
-    b"margin:0 -1in;overflow:hidden;max-height:0;clip:rect(0,0,0,0);transform:scale(0);visibility:hidden;opacity:50%"
+    b"margin:0 -1in;overflow:hidden;max-height:0;clip:rect(0,0,0,0);"
+    b"transform:scale(0);visibility:hidden;opacity:50%"
 )
 _WRAPPED = (
     b"Received: from localhost by mx with SpamAssassin (version 4.0.0);\nFrom: a@example.com\n"

@@ -104,6 +104,10 @@ MTA_STEPS: Mapping[str, Sequence[Step]] = {
             template="exim.main",
         ),
         _step("Add at the top of Exim's DATA ACL:", template="exim.acl"),
+        _step(
+            "Set `bounce_return_message = false` in the main section, so that Exim's bounces do not show",
+            "senders your users' folder names.",
+        ),
         _step("Run `systemctl reload exim4`."),
     ],
 }

@@ -76,7 +76,7 @@ class Holding:
         """With no room, it waits for as long as it takes to tell whether those who have it have stalled."""
         waited = 0.0
         while more and not self._room.make_way(more, self.amount + more):
-            if waited > STALL_SECONDS:
+            if waited > STALL_SECONDS or not any(each.amount for each in self._room.awaited):
                 return False
             await asyncio.sleep(_RETRY_SECONDS)
             waited += _RETRY_SECONDS

@@ -23,7 +23,7 @@ from nbfilter.endpoints.scoring import Scoring, for_the_log
 from nbfilter.endpoints.smtp_syntax.data import repair_line_ends
 from nbfilter.endpoints.smtp_syntax.paths import MailPath
 from nbfilter.endpoints.smtp_syntax.reply import LOCAL_FAULT, REJECTED, Reply, one_for_all, reply
-from nbfilter.message.tagging import header_end, strip, tag
+from nbfilter.message.tagging import as_text, header_end, strip
 from nbfilter.verdict import Verdict, unscored
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,8 @@ class Pipeline:
     async def relay(self, transaction: Transaction, message: bytes, hop: NextHop) -> list[Reply]:
         """Pass the message on, and give the outcome for each recipient, in their order."""
         size = len(message)
-        message = strip(repair_line_ends(message))
+        message = repair_line_ends(message)
+        message = strip(message)
         verdicts: dict[Hashable, Verdict] = {}
         copies: dict[Hashable, list[Recipient]] = {}
         if len(_RECEIVED.findall(message, 0, header_end(message))) > self._received_lines:
@@ -84,12 +85,13 @@ class Pipeline:
             readers = {copy: self._readers(recipients) for copy, recipients in copies.items()}
             received = self._received(transaction)
             # Only our own line names the client, and a sender's history rests on the route.
-            verdicts = await self._judge(received + message, readers)
+            message = received + message
+            verdicts = await self._judge(message, readers)
             refused = _refused(readers, verdicts, transaction.client)
             outcomes = {
                 copy: repeat(REJECTED)
                 if copy in refused
-                else iter(await self._send(hop, received, message, recipients, verdicts.get(copy)))
+                else iter(await self._send(hop, message, recipients, verdicts.get(copy)))
                 for copy, recipients in copies.items()
             }
             answers = [next(outcomes[recipient.copy]) for recipient in transaction.recipients]
@@ -132,13 +134,12 @@ class Pipeline:
         return dict(zip(users, await self._scoring.verdicts(message, list(users.values())), strict=True))
 
     async def _send(
-        self, hop: NextHop, added: bytes, message: bytes, recipients: list[Recipient], verdict: Verdict | None
+        self, hop: NextHop, message: bytes, recipients: list[Recipient], verdict: Verdict | None
     ) -> list[Reply]:
         paths = [recipient.path for recipient in recipients]
         try:
-            if verdict:
-                added = tag(added, verdict, self._headers)
-            return await hop.send(recipients[0].copy, paths, added + message, verdict or unscored())
+            added = as_text(verdict, self._headers).replace(b"\n", b"\r\n") if verdict else b""
+            return await hop.send(recipients[0].copy, paths, added, message, verdict or unscored())
         except Exception as error:  # The copies that were delivered before it must still be reported.
             return [fault(error, hop)] * len(recipients)
 

@@ -35,13 +35,18 @@ def tag(raw: bytes, verdict: Verdict, settings: Headers) -> bytes:
     """The message with our headers first (after an mbox `From ` line), in its own line ends."""
     raw = strip(raw)
     start = mbox_line.end() if (mbox_line := _MBOX_LINE.match(raw)) else 0
-    text = "".join(f"{name}: {value}\n" for name, value in fields(verdict, settings))
+    text = as_text(verdict, settings)
     if raw.startswith((b" ", b"\t"), start):
         # A stray continuation line would otherwise become part of our last field.
-        text += "Comments:\n"
+        text += b"Comments:\n"
     if raw.endswith(b"\r", 0, max(raw.find(b"\n", start), 0)):
-        text = text.replace("\n", "\r\n")
-    return b"".join((raw[:start], text.encode("ascii"), memoryview(raw)[start:]))
+        text = text.replace(b"\n", b"\r\n")
+    return b"".join((raw[:start], text, memoryview(raw)[start:]))
+
+
+def as_text(verdict: Verdict, settings: Headers) -> bytes:
+    """Our fields, as lines that end in LF."""
+    return "".join(f"{name}: {value}\n" for name, value in fields(verdict, settings)).encode("ascii")
 
 
 def strip(raw: bytes) -> bytes:

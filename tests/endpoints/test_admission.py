@@ -4,6 +4,7 @@ import asyncio
 import os
 import random
 import socket
+import tracemalloc
 
 import pytest
 
@@ -130,3 +131,19 @@ async def test_a_connection_has_an_owner_only_while_it_is_open(host, has_netlink
         assert await tcp_uid(*ends) == os.geteuid()
         client.close()
         assert await tcp_uid(*ends) is None
+
+
+async def test_relaying_a_large_message_takes_under_three_times_its_size(tmp_path):
+    raw = MESSAGE + b"a line of the minutes of our long meeting\r\n" * 200_000
+    hop = f"maildir:{tmp_path}/{{user}}"
+    async with RunningRelay(next_hop=hop, create_maildirs=True) as running:
+        client = await running.connect()
+        await client.begin()
+        client.writer.write(raw)
+        tracemalloc.start()
+        try:
+            assert (await client.ask(".")).startswith("250")
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert len(raw) < peak < 3 * len(raw)

@@ -93,7 +93,7 @@ async def test_a_fault_is_repeated_for_each(relay, monkeypatch):
 
 
 async def test_a_fault_in_one_copy_does_not_hide_an_earlier_delivery(relay, monkeypatch):
-    monkeypatch.setattr(pipeline, "tag", lambda raw, verdict, _: 1 / 0 if verdict is SPAM else raw)
+    monkeypatch.setattr(pipeline, "as_text", lambda verdict, _: 1 / 0 if verdict is SPAM else b"")
     assert await relay.outcomes(*THREE) == [250, 451, 250]
 
 

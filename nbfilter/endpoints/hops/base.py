@@ -24,9 +24,12 @@ class NextHop(Protocol):
         """Add a recipient, and name the copy that they get. Recipients with equal names share one."""
 
     async def send(
-        self, copy: Hashable, recipients: Sequence[MailPath], message: bytes, verdict: Verdict
+        self, copy: Hashable, recipients: Sequence[MailPath], added: bytes, message: bytes, verdict: Verdict
     ) -> list[Reply]:
-        """Hand over one copy, whose line ends are all CRLF, and give a reply for each of its recipients."""
+        """Hand over one copy, whose line ends are all CRLF, and give a reply for each of its recipients.
+
+        The fields that are `added` go in front. They come apart to spare a copy of a large message.
+        """
 
     def finish(self) -> None:
         """Let go of what the transaction holds, abandoning whatever was not sent."""

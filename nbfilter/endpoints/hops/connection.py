@@ -102,7 +102,7 @@ class Connection(asyncio.Protocol):
             raise ConnectionError(self._failure)
         self._replies, self._due, self._success = replies, count, success
         self._waiter = self._loop.create_future()
-        self._transport.write(request)
+        self._transport.write(memoryview(request))  # What cannot go at once is sliced off.
 
     async def _wait(self, seconds: float) -> None:
         timer = self._loop.call_later(seconds, self._time_out, seconds)

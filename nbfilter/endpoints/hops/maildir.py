@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import cast
 
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 _BAD_ADDRESS = reply(550, "5.1.3 That address cannot name a mailbox")
 _NO_SUCH_USER = reply(550, "5.1.1 No such user")
 _UNAVAILABLE = reply(451, "4.2.0 The mailbox is unavailable, try again later")
+_PIECE_BYTES = 256 * 1024
 _RETURN_PATH = re.compile(rb"^return-path[ \t]*:.*?(?:\n(?![ \t])|\Z)", re.I | re.M | re.S)
 
 
@@ -53,10 +55,10 @@ class MaildirHop:
         return (OK if known else _NO_SUCH_USER), root
 
     async def send(
-        self, copy: Hashable, recipients: Sequence[MailPath], message: bytes, verdict: Verdict
+        self, copy: Hashable, recipients: Sequence[MailPath], added: bytes, message: bytes, verdict: Verdict
     ) -> list[Reply]:
         try:
-            await asyncio.to_thread(self._deliver, cast(Path, copy), self._sender, message, verdict)
+            await asyncio.to_thread(self._deliver, cast(Path, copy), self._sender, added, message, verdict)
         except (OSError, NBFilterError) as error:
             return [_trouble(error)] * len(recipients)
         return [OK] * len(recipients)
@@ -64,8 +66,8 @@ class MaildirHop:
     def finish(self) -> None:
         """Nothing is held open."""
 
-    def _deliver(self, root: Path, sender: MailPath, message: bytes, verdict: Verdict) -> None:
-        deliver(root, _with_return_path(message, sender), verdict, self._folders, self._create)
+    def _deliver(self, root: Path, sender: MailPath, added: bytes, message: bytes, verdict: Verdict) -> None:
+        deliver(root, _as_stored(sender, added, message), verdict, self._folders, self._create)
 
     def _exists(self, root: Path) -> bool:
         if is_maildir(root):
@@ -83,12 +85,19 @@ class MaildirHop:
         return False
 
 
-def _with_return_path(message: bytes, sender: MailPath) -> bytes:
-    """RFC 5321 section 4.4: final delivery records the envelope's sender, in place of any earlier claim."""
+def _as_stored(sender: MailPath, added: bytes, message: bytes) -> bytes:
+    """RFC 5321 section 4.4: final delivery records the envelope's sender, in place of any earlier claim.
+
+    Line ends become LF a piece at a time, so that a large message is copied only once.
+    """
     path = sender.path if sender.path.startswith(b"<") else b"<%b>" % sender.path
     end = header_end(message)
     head = _RETURN_PATH.sub(b"", message[:end])
-    return b"".join((b"Return-Path: %b\r\n" % path, head, memoryview(message)[end:]))
+    stored = BytesIO()
+    stored.write(b"Return-Path: %b\n" % path + (added + head).translate(None, b"\r"))
+    for start in range(end, len(message), _PIECE_BYTES):
+        stored.write(message[start : start + _PIECE_BYTES].translate(None, b"\r"))
+    return stored.getvalue()
 
 
 def _trouble(error: Exception) -> Reply:

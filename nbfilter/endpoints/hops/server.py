@@ -69,10 +69,10 @@ class ServerHop:
         return answer, user if self._own_copies else None
 
     async def send(
-        self, copy: Hashable, recipients: Sequence[MailPath], message: bytes, verdict: Verdict
+        self, copy: Hashable, recipients: Sequence[MailPath], added: bytes, message: bytes, verdict: Verdict
     ) -> list[Reply]:
         if len(recipients) == self._accepted:
-            return await self._data(message, len(recipients))
+            return await self._data(added, message, len(recipients))
         # After a loss the other copies are deferred, since each new attempt could take as long to fail.
         if self._connection is None:
             return [_UNAVAILABLE] * len(recipients)
@@ -81,7 +81,7 @@ class ServerHop:
         except OSError as error:
             return [self._trouble(error)] * len(recipients)
         count = sum(answer.accepted for answer in answers)
-        outcomes = iter(await self._data(message, count) if count else ())
+        outcomes = iter(await self._data(added, message, count) if count else ())
         return [next(outcomes) if answer.accepted else answer for answer in answers]
 
     def finish(self) -> None:
@@ -129,7 +129,7 @@ class ServerHop:
             return [answer] * len(recipients)
         return [await self._add(recipient) for recipient in recipients]
 
-    async def _data(self, message: bytes, count: int) -> list[Reply]:
+    async def _data(self, added: bytes, message: bytes, count: int) -> list[Reply]:
         """Send the text, and give the outcome for each of the open transaction's `count` recipients."""
         answers: list[Reply] = []
         try:
@@ -137,7 +137,9 @@ class ServerHop:
             if (answer := await connection.ask(b"DATA\r\n", self._seconds, success=3)).code >= 400:
                 return [answer] * count
             # RFC 2033 section 4.2
-            await connection.collect(encode_data(message), self._seconds, count if self._lmtp else 1, answers)
+            await connection.collect(
+                encode_data(message, added), self._seconds, count if self._lmtp else 1, answers
+            )
         except OSError as error:
             return answers + [self._trouble(error)] * (count - len(answers))
         self._clean = all(answer.accepted for answer in answers)

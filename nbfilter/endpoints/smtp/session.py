@@ -202,8 +202,10 @@ class SmtpSession(Channel):
         if isinstance(message, Reply):
             log_message(transaction, size, [message] * count)
             return [message] * count
+        relaying = self.services.pipeline.relay(transaction, message, self._hop)
+        del message  # So that it is freed as soon as the pipeline has made its own copy.
         try:
-            return await self.services.pipeline.relay(transaction, message, self._hop)
+            return await relaying
         except Exception as error:
             return [fault(error, self._hop)] * count
 

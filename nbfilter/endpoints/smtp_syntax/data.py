@@ -60,8 +60,8 @@ def _has_bare_line_end(message: bytes) -> bool:
     return False
 
 
-def encode_data(message: bytes) -> bytes:
-    """A message whose line ends are all CRLF, dot-stuffed and ended."""
+def encode_data(message: bytes, added: bytes = b"") -> bytes:
+    """A message whose line ends are all CRLF, dot-stuffed and ended, behind `added` header fields."""
     first = b"." if message.startswith(b".") else b""
     last = b".\r\n" if message.endswith(b"\r\n") or not message else _END
-    return b"".join((first, _LEADING_DOT.sub(b"\n..", message), last))
+    return b"".join((added, first, _LEADING_DOT.sub(b"\n..", message), last))

@@ -31,8 +31,8 @@ def logged(steps: Steps, user: str | None, monitor: Monitor) -> Iterator[None]:
                 chance = result.verdict.posteriors.get(label, 0.0)
                 line = "moved user=%r verdict=%r chance=%.3f message_id=%r"
                 log.info(line, user, public_class(label), chance, result.verdict.grounds.message_id)
-        for folder in {result.folder for result in results if result.folder and result.made_folder}:
-            log.info("made the folder %r for user %r", folder, user)
+        for _ in {result.folder for result in results if result.folder and result.made_folder}:
+            log.info("made a folder for user %r", user)
         for trouble in {result.trouble for result in results if result.trouble}:
             problem = f"cannot sort for user {user!r}: {trouble!r}"
             log.error("%s", problem)
