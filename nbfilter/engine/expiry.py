@@ -5,8 +5,10 @@ The users with most lessons lose them, from spam and good mail in proportion, an
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
+
+import numpy as np
 
 from nbfilter.entry import SPAM_ID
 from nbfilter.store.ledger import Ledger
@@ -17,13 +19,36 @@ K = TypeVar("K", bound=Hashable)
 _FEWEST = 10
 # A user's spam, or good mail, is left alone below this many while the other side has more.
 _SCARCE = 100
+# The latest of a class go after its others, so that what was just taught has its effect.
+_RECENT_SHARE = 0.1
+# This many lessons in a row draw one lot, so that whole pages of the file come free.
+_RUN = 32
+_LOTS = 1 << 16
 
 
-def to_expire(ledger: Ledger, count: int) -> list[int]:
-    """Up to that many entries. No correction is among them while anyone has another lesson to spare."""
+def to_expire(ledger: Ledger, count: int, hard: Container[int]) -> list[int]:
+    """Up to that many entries. The `hard` lessons are those that the linear weights rest on."""
+    lots = np.random.default_rng(ledger.state().head).random(_LOTS)
+    chosen: list[int] = []
+    for (owner, class_id), cut in cuts_by_class(ledger.tally_by_correction(), count).items():
+        ids, corrected = zip(*ledger.corrections_in(owner, class_id), strict=True)
+        is_recent = np.arange(len(ids), 0, -1) <= max(_FEWEST, _RECENT_SHARE * len(ids))
+        # By lot, and not by age: a kind of mail that is out of season then keeps some of its lessons.
+        keys = (
+            lots[np.array(ids) // _RUN % _LOTS],
+            [each in hard for each in ids],
+            is_recent,
+            np.not_equal(corrected, 0),
+        )
+        chosen += (ids[at] for at in np.lexsort(keys)[:cut])
+    return sorted(chosen)
+
+
+def cuts_by_class(tally: Iterable[tuple[str, int, int, int]], count: int) -> Counter[tuple[str, int]]:
+    """No class is cut into its corrections while any has another lesson to spare."""
     held: defaultdict[str, Counter[int]] = defaultdict(Counter)
     plain: Counter[tuple[str, int]] = Counter()
-    for owner, class_id, corrected, lessons in ledger.tally_by_correction():
+    for owner, class_id, corrected, lessons in tally:
         held[owner][class_id] += lessons
         plain[owner, class_id] += 0 if corrected else lessons
     cuts: Counter[tuple[str, int]] = Counter()
@@ -37,7 +62,7 @@ def to_expire(ledger: Ledger, count: int) -> list[int]:
             for class_id, cut in _from_both_sides(held[owner], +spare[owner], share):
                 cuts[owner, class_id] += cut
                 held[owner][class_id] -= cut
-    return sorted(entry for which, cut in cuts.items() for entry in ledger.first_to_expire(*which, cut))
+    return cuts
 
 
 def _from_both_sides(sizes: Counter[int], spare: Counter[int], count: int) -> Iterator[tuple[int, int]]:

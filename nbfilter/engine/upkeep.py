@@ -101,6 +101,7 @@ class Upkeep:
             return
         budget = self.config.storage.budget_bytes
         allowed = _EXPIRED_A_STEP + _EXPIRED_A_CHANGE * self._changes_written
+        is_erased = False
         while True:
             self.database.shrink(ledger.session)
             size = self.database.size(ledger.session)
@@ -108,15 +109,18 @@ class Upkeep:
                 break
             leaving = ledger.bytes_removed()
             excess = size - leaving - budget * (1 - _HEADROOM)
-            if (excess > 0 and ledger.has_amendments()) or size - leaving <= budget < size:
+            if not is_erased and (
+                size - leaving <= budget < size or (excess > 0 and ledger.has_amendments())
+            ):
                 # These only spare other processes a fresh start, so they go before any lesson does.
                 self.record(ledger, cache, last=False, erase=True)
+                is_erased = True
             elif excess > 0 and forgotten.make_room(ledger.session):
                 continue
             elif excess <= 0 or not allowed:
                 break
             elif expired := self._expire(ledger, cache, excess, allowed):
-                allowed -= expired
+                allowed, is_erased = allowed - expired, False
                 self.record(ledger, cache, last=True, erase=False)
             else:
                 if size > budget:
@@ -133,7 +137,7 @@ class Upkeep:
             return 0
         spare = lessons - int(_LEAST_SHARE * self.config.storage.budget_bytes / each)
         wanted = excess / each + min(_EXPIRED_A_STEP, _EXPIRED_SHARE * lessons)
-        ids = to_expire(ledger, max(0, min(int(wanted) + 1, allowed, spare)))
+        ids = to_expire(ledger, max(0, min(int(wanted) + 1, allowed, spare)), cache.spam.amounts)
         for entry in ledger.entries(ids):
             cache.take_back(ledger, entry)
         return len(ids)

@@ -304,19 +304,16 @@ class Ledger:
         self.session.run("DELETE FROM rereadings WHERE id <= ?", (through,))
         return int(max(last or 0, last_reread or 0))
 
-    def first_to_expire(self, owner: str, class_id: int, count: int) -> list[int]:
-        rows = self.session.run(
-            f"SELECT id FROM {self.table} WHERE removed = 0 AND owner = ? AND class_id = ? "
-            "ORDER BY corrected, id LIMIT ?",
-            (owner, class_id, count),
-        )
-        return [entry_id for (entry_id,) in rows]
+    def corrections_in(self, owner: str, class_id: int) -> list[tuple[int, int]]:
+        """(entry, whether it is a correction), for each lesson of a user's class, oldest first."""
+        sql = f"SELECT id, corrected FROM {self.table} WHERE removed = 0 AND owner = ? AND class_id = ?"
+        return sorted(self.session.run(sql, (owner, class_id)))
 
     def tally_by_correction(self) -> list[tuple[str, int, int, int]]:
         """(owner, class, whether corrected, messages)"""
         columns = "owner, class_id, corrected"
         sql = f"SELECT {columns}, count(*) FROM {self.table} WHERE removed = 0 GROUP BY {columns}"
-        return sorted(self.session.run(sql))
+        return sorted(row for row in self.session.run(sql) if tuple(map(type, row)) == (str, int, int, int))
 
     def count_and_usual_bytes(self) -> tuple[int, float]:
         """The number of entries in force, and their mean size by a sample, as reading all would take long."""

@@ -6,7 +6,7 @@ has moved, the ledger is read through them.
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from zlib import crc32
 
 import msgspec
@@ -45,13 +45,13 @@ def rows_in_force(session: Session, rows: list[Row]) -> list[Row]:
     return [_merged(row, staged[row[0]]) if row[0] in staged else row for row in rows]
 
 
-def summaries_in_force(session: Session, owner: str, summaries: list[Summary]) -> list[Summary]:
+def summaries_in_force(session: Session, owner: str, summaries: Iterable[Summary]) -> Iterator[Summary]:
     sql = f"{_SELECT} WHERE id IN (SELECT id FROM entries WHERE removed = 0 AND owner = ?)"
     staged = {row[0]: row for row in session.run(sql, (owner,)) if _is_sound(row)}
-    return [
+    return (
         each._replace(corrected=row[2], against=row[3]) if (row := staged.get(each.id)) else each
         for each in summaries
-    ]
+    )
 
 
 def has_any(session: Session) -> bool:

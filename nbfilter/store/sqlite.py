@@ -18,6 +18,8 @@ from nbfilter.store.schema import FORMAT, known_format
 IN_MEMORY = ":memory:"
 _APPLICATION_ID = int.from_bytes(b"nbfl")
 _LOCK_SECONDS = 10.0
+_WAL_STEP_BYTES = 16 << 20
+_WAL_WAIT_MILLISECONDS = 100
 _LAYOUT = ("PRAGMA page_size = 8192", "PRAGMA auto_vacuum = INCREMENTAL", "PRAGMA journal_mode = WAL")
 _CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another program",
@@ -72,6 +74,7 @@ class SqliteDatabase:
         self.location = path if path == IN_MEMORY else os.path.abspath(os.path.expanduser(path))
         self._connections: list[_Connection] = []
         self._guard: FileGuard | None = None
+        self._wal_steps = 0
         try:
             if path != IN_MEMORY:
                 self._make_private_file()
@@ -242,6 +245,24 @@ class SqliteDatabase:
                     connection.raw.rollback()
             except sqlite3.Error as error:
                 raise self._explained(error) from error
+            if self._guard and connection is self._writer:
+                # The commit stands, whatever comes of this.
+                with suppress(OSError, sqlite3.Error):
+                    self._keep_wal_small(connection)
+
+    def _keep_wal_small(self, connection: _Connection) -> None:
+        """SQLite starts its WAL again only in a lull, and two busy writers may never leave one."""
+        size = os.stat(f"{self.location}-wal").st_size
+        # A long read makes every try fail, so there is one for each step of growth.
+        steps, before = size // _WAL_STEP_BYTES, self._wal_steps
+        self._wal_steps = steps
+        if steps > before:
+            connection.run(f"PRAGMA busy_timeout = {_WAL_WAIT_MILLISECONDS}")
+            try:
+                if not connection.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                    self._wal_steps = 0
+            finally:
+                connection.run("PRAGMA busy_timeout = 0")
 
     def _explained(self, error: sqlite3.Error | OSError | UnicodeDecodeError) -> StoreError:
         detail = error.strerror if isinstance(error, OSError) else error
