@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.reliability import damage, delivery, extremes, fuzzing, learning
+from benchmarks.reliability import damage, delivery, extremes, fuzzing, large_user, learning
 from benchmarks.reliability.targets import TARGETS
 from benchmarks.tables import table
 from nbfilter.errors import NBFilterError
@@ -105,6 +105,19 @@ def run_damage(rounds: int) -> None:
     _finish(["Where", "Flips", "Promises broken"], rows, not any(row[-1] for row in rows))
 
 
+@main.command("restoring")
+@click.option("--messages", type=click.IntRange(5), default=60, show_default=True)
+def run_restoring(messages: int) -> None:
+    """Restore a mailbox in each way, and then rescue mail from Junk. Needs Dovecot, rsync and mbsync."""
+    from benchmarks.reliability import restoring
+
+    with _scratch() as root:
+        outcomes = restoring.run_all(root, messages)
+    rows = [(*case, *outcome) for case, outcome in outcomes.items()]
+    passed = all(each.kept == each.rescued == messages for each in outcomes.values())
+    _finish(["Restore", "Watched", "Lessons kept", "Reported", "Rescues learned"], rows, passed)
+
+
 @main.command("extremes")
 def run_extremes() -> None:
     """Give the daemon huge, deep and slow input while it serves other mail."""
@@ -121,6 +134,22 @@ def run_extremes() -> None:
     click.echo(f"Costly messages under 1 MB: {len(costs)}, of which {len(faulty)} failed {faulty or ''}")
     click.echo(f"The most CPU for one: {costs[worst].cpu_seconds:.2f} s ({worst})\n")
     _finish(["Input", "Result", "Time", "Peak memory", "Slowest other mail"], rows, passed)
+
+
+@main.command("large-user")
+@click.option("--rounds", type=click.IntRange(1), default=5, show_default=True)
+@click.option("--database", type=Path, help="Keep the database here, to spare the next run building it.")
+def run_large_user(rounds: int, database: Path | None) -> None:
+    """Time others' mail beside a user of 300 folders and 90,000 lessons."""
+    with _scratch() as root:
+        database = (database or root / "model.db").resolve()
+        if not database.exists():
+            large_user.build(database, folders=300, lessons=90_000)
+        outcome = large_user.run(root, database, rounds)
+    click.echo(f"The large user's first message: at most {max(outcome.first):.1f} s")
+    click.echo(f"Memory for that user: {max(outcome.growth) / 1e6:.0f} MB. Unscored: {outcome.unscored}\n")
+    rows = [(name, len(each), f"{outcome.p99(name) * 1000:.1f} ms") for name, each in outcome.waits.items()]
+    _finish(["The large user is", "Others' messages", "Their p99"], rows, outcome.passed)
 
 
 @main.command("fuzz")

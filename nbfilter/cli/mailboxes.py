@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
 from nbfilter.cli.mailbox_path import mailbox_at
@@ -20,6 +20,10 @@ from nbfilter.config.settings import Config
 from nbfilter.errors import InputError
 from nbfilter.feedback.training import FolderSurvey, folders_on_disk
 from nbfilter.mailboxes.layouts import maildirs
+
+if TYPE_CHECKING:
+    from nbfilter.engine.train_state import TrainState
+    from nbfilter.feedback.imap.ration import Ration
 
 
 class Mailbox(NamedTuple):
@@ -32,11 +36,20 @@ class Mailbox(NamedTuple):
     def is_account(self) -> bool:
         return bool(self.watch and self.watch.imap)
 
-    def folders(self, roles: Folders, user: str | None, spool: Path) -> list[FolderSurvey]:
+    def ration(self, state: "TrainState") -> "Ration | None":
+        if self.watch and self.watch.imap:
+            from nbfilter.feedback.imap.ration import Ration
+
+            return Ration(self.watch, state)
+        return None
+
+    def folders(
+        self, roles: Folders, user: str | None, spool: Path, ration: "Ration | None" = None
+    ) -> list[FolderSurvey]:
         if self.watch and self.watch.imap:
             from nbfilter.feedback.imap.training import folders_of_account
 
-            return folders_of_account(self.watch, roles, user, spool)
+            return folders_of_account(self.watch, roles, user, spool, ration)
         return folders_on_disk(mailbox_at(Path(self.name), roles), roles, user)
 
 

@@ -29,7 +29,7 @@ from nbfilter.lessons import Folder, Lesson, Outcome
 _OUTCOMES = {
     Outcome.LEARNED: (Fate.LEARNED, Fate.HINT),
     Outcome.RELABELLED: (Fate.RELABELLED,),
-    Outcome.UNCHANGED: (Fate.KNOWN, Fate.CORRECTED, Fate.FORGOTTEN),
+    Outcome.UNCHANGED: (Fate.KNOWN, Fate.CORRECTED, Fate.FORGOTTEN, Fate.RESTORED, Fate.EARLIER),
 }
 
 
@@ -72,10 +72,16 @@ def command(invocation: Invocation, names: tuple[str, ...], dry_run: bool, user:
     counts = Counter({outcome: sum(fates[fate] for fate in kinds) for outcome, kinds in _OUTCOMES.items()})
     if not dry_run and (counts.total() or fates[Fate.SENT]):
         click.echo(totals(counts, LEARNING) if counts.total() else f"{fates[Fate.SENT]} sent")
+    if fates[Fate.PUT_OFF]:
+        click.echo(
+            f"{fates[Fate.PUT_OFF]} messages are over first_look_bytes_per_day: run this again tomorrow"
+        )
     if failed:
         sys.exit(1)
     # Sent mail alone is no lesson, but is of use. Mail that a filter has filed is all as it should be.
-    if not (counts.total() or fates[Fate.SENT] or fates[Fate.FILED] or fates[Fate.JUNKED]):
+    if not (
+        counts.total() or fates[Fate.SENT] or fates[Fate.FILED] or fates[Fate.JUNKED] or fates[Fate.PUT_OFF]
+    ):
         raise InputError("found no messages to use")
 
 
@@ -84,11 +90,20 @@ def _train(
 ) -> tuple[dict[Mailbox, list[FolderSurvey]], bool]:
     """One user's mailboxes together. It gives their folders, and whether all of the mail could be read."""
     found, problems = {}, []
+    rations = {}
+    if any(mailbox.is_account for mailbox in mailboxes):
+        with train_state(config.database, user) as state:
+            rations = {mailbox: ration for mailbox in mailboxes if (ration := mailbox.ration(state))}
     for mailbox in mailboxes:
+        ration = rations.get(mailbox)
         try:
-            found[mailbox] = mailbox.folders(config.folders, user, spool)
+            found[mailbox] = mailbox.folders(config.folders, user, spool, ration)
         except InputError as error:
             problems.append(error)
+        finally:
+            if ration and ration.downloaded_bytes and not dry_run:
+                with train_state(config.database, user, writing=True) as state:
+                    ration.count(state)
     survey = combined([folder for folders in found.values() for folder in folders])
     problems += [folder.problem for folder in survey.folders if folder.problem]
     for problem in problems:
@@ -97,6 +112,10 @@ def _train(
         steps = steps_for(survey, state)
         first = {folder for folders in found.values() if is_untrained(folders, state) for folder in folders}
     done = steps if dry_run else _teach(config, survey, steps, user, first)
+    for mailbox, ration in rations.items():
+        if mailbox in found and ration.has_taken_any and len(done) == len(steps) and not dry_run:
+            with train_state(config.database, user, writing=True) as state:
+                ration.remember(state)
     for step in steps:
         step.copy.folder.fates[Fate.UNREADABLE] += 1
     for step in done:

@@ -33,6 +33,9 @@ class TrainState:
         self._moves = [Moves(database, mover) for mover in (*others, self._owner)]
         self._ids: dict[str | Folder, int | None] = dict(classes.FIXED_IDS.items())
 
+    def at(self, location: str) -> MailboxState:
+        return MailboxState(self._database, location, self._owner or None)
+
     def lessons(self, identities: Iterable[bytes]) -> dict[bytes, list[PastLesson]]:
         with self._database.reading() as session:
             return past_lessons.of(session, self._owner, identities)

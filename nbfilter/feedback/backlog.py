@@ -57,7 +57,8 @@ class Backlog:
             put_off = self._state.items(folder)
             self._state.change(folder, dropped=put_off.difference(keys))
             old[folder] = [key for key in keys if first_look or key in put_off]
-        self._choose(old, most=sum(map(len, old.values())) if first_look else MOST_AT_ONCE)
+        most = sum(map(len, old.values())) if first_look else MOST_AT_ONCE
+        self._chosen = newest_within(self._view, old, self._bytes_per_day - self._spent, most)
         waiting = {name: {key for key in keys if (name, key) not in self} for name, keys in old.items()}
         if first_look and (count := sum(map(len, waiting.values()))):
             log.warning("%d old messages wait for another day, to keep to first_look_bytes_per_day", count)
@@ -65,28 +66,30 @@ class Backlog:
                 self._state.change(folder, added=put_off)
         return {name: [key for key in keys if key not in waiting[name]] for name, keys in unseen.items()}
 
-    def _choose(self, old: Mapping[str, Sequence[str]], most: int) -> None:
-        """The message that crosses the limit is taken, so that none is too large for every day."""
-        room = self._bytes_per_day - self._spent
-        turns = deque((folder, len(keys)) for folder, keys in old.items() if keys)
-        while turns and room > 0 and len(self._chosen) < most:
-            folder, end = turns.popleft()
-            keys = old[folder][max(0, end - TURN) : end]
-            try:
-                sizes = self._view.sizes(folder, keys)
-            except OSError as error:
-                log.warning("cannot measure the old mail in %r: %s", folder, error)
-                continue
-            for key in reversed(keys):
-                if room > 0:
-                    room -= sizes.get(key, 0)
-                    self._chosen.add((folder, key))
-            if end > TURN:
-                turns.append((folder, end - TURN))
-
     def count(self, batch: Sequence[Place]) -> None:
         """Call it when a batch, all old or all new, has been downloaded."""
         before, self._counted = self._counted, self._view.downloaded_bytes
         if batch[0] in self:
             self._spent += self._counted - before
             self._state.set_downloaded(self._day, self._spent)
+
+
+def newest_within(view: Metered, old: Mapping[str, Sequence[str]], room: int, most: int) -> set[Place]:
+    """The message that crosses the limit is taken, so that none is too large for every day."""
+    chosen: set[Place] = set()
+    turns = deque((folder, len(keys)) for folder, keys in old.items() if keys)
+    while turns and room > 0 and len(chosen) < most:
+        folder, end = turns.popleft()
+        keys = old[folder][max(0, end - TURN) : end]
+        try:
+            sizes = view.sizes(folder, keys)
+        except OSError as error:
+            log.warning("cannot measure the old mail in %r: %s", folder, error)
+            continue
+        for key in reversed(keys):
+            if room > 0:
+                room -= sizes.get(key, 0)
+                chosen.add((folder, key))
+        if end > TURN:
+            turns.append((folder, end - TURN))
+    return chosen

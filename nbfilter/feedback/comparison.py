@@ -84,7 +84,11 @@ class Comparison:
         self._view, self._seen, self._filter, self._user = view, seen, mail_filter, user
         self._habits = self._saved_habits = seen.habits()
         self._system_time = now
-        self._now = now = self._habits.time_at(now)
+        self._glimpses = {} if glimpses is None else glimpses
+        latest = max([self._habits.latest, *(glimpse.arrived for glimpse in self._glimpses.values())])
+        self._now = now = self._habits._replace(latest=latest).time_at(now)
+        if now != self._system_time + self._habits.clock_lead:  # The system's clock has stepped back.
+            self._habits = self._habits._replace(clock_lead=now - self._system_time)
         lag = labels.SERVER_LAG_SECONDS if isinstance(view, ServerView) else labels.SYNC_LAG_SECONDS
         self._labels = Labels(view.folders, now, lag) if labels.has_labels(view.folders) else None
         self._backlog: Backlog | None = None
@@ -92,7 +96,6 @@ class Comparison:
             self._backlog = Backlog(view, seen.backlog, self._system_time)
         self._found = Differences(view, seen, self._labels, user)
         self._upheaval = Upheaval(view.folders, self._habits, now, bool(self._labels))
-        self._glimpses = {} if glimpses is None else glimpses
         self._log = LessonLog(user)
         self._unfinished: set[str] = set()
         self._first_taught: set[bytes] = set()
@@ -498,8 +501,7 @@ class Comparison:
             batch.lessons = []
         if batch.is_empty:
             return
-        habits = self._upheaval.noted_in(self._habits)
-        self._habits = habits._replace(latest=self._now, clock_lead=self._now - self._system_time)
+        self._habits = self._upheaval.noted_in(self._habits)._replace(latest=self._now)
         receipts = batch.commit(
             self._filter, self._habits, not self._is_old and are_worth_measuring(batch.lessons)
         )
@@ -520,6 +522,6 @@ class Comparison:
         self._glimpses.clear()
         if not self._habits.known:
             log.info("finished the first look at the mailbox of user %r", self._user)
-        self._habits = self._habits._replace(known=1)
+        self._habits = self._upheaval.noted_in(self._habits)._replace(known=1)
         if self._habits != self._saved_habits:
             self._seen.set_habits(self._habits)

@@ -93,7 +93,7 @@ class Upheaval:
 
     def noted_in(self, habits: Habits) -> Habits:
         signs = min(self._earlier_signs + self._signs, ENOUGH_SIGNS)
-        return habits._replace(signs=signs, signs_at=self._now) if self._signs else habits
+        return habits._replace(signs=signs, signs_at=self._now if self._signs else habits.signs_at)
 
     def folders_remade(self, names: Collection[str]) -> None:
         """They have a new directory or UIDVALIDITY. Nobody does that to INBOX by moving mail."""

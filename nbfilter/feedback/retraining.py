@@ -6,12 +6,13 @@ any lesson or any `forget`, so only a move since the last run changes those.
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 from nbfilter.engine.classes import storable
 from nbfilter.engine.train_state import TrainState
-from nbfilter.feedback import rules
-from nbfilter.feedback.rules import Teaching
+from nbfilter.feedback import restores, rules
+from nbfilter.feedback.rules import Tag, Teaching
 from nbfilter.feedback.training import Copy, Fate, FolderSurvey, Survey
 from nbfilter.lessons import Folder
 from nbfilter.mailboxes.roles import is_inbox
@@ -35,10 +36,18 @@ class Step(NamedTuple):
     is_outdated: bool = False
     records: tuple[SeenCopy, ...] = ()
     stale: tuple[SeenCopy, ...] = ()
+    is_made_anew: bool = False
 
 
 def steps_for(survey: Survey, state: TrainState) -> list[Step]:
     """One for each message, oldest first. It changes nothing."""
+    steps = _steps(survey, state, in_upheaval=False)
+    if sum(step.is_made_anew for step in steps) >= restores.ENOUGH_SIGNS:
+        return _steps(survey, state, in_upheaval=True)
+    return steps
+
+
+def _steps(survey: Survey, state: TrainState, in_upheaval: bool) -> list[Step]:
     places = {folder.place for folder in survey.folders}
     steps = []
     for start in range(0, len(survey.messages), _BATCH):
@@ -53,9 +62,21 @@ def steps_for(survey: Survey, state: TrainState) -> list[Step]:
             names = {copy.identity, *(each.file_identity for each in copies)}
             past = [lesson for name in names for lesson in lessons.get(name, ())]
             fate, teaching = _decide(copy, before, past, moves.get(copy.identity), state)
+            now, were = _by_key(_record(copy)), [_by_key(old) for old in before if old.delivery]
+            newcomer = restores.Newcomer(now, Tag(None, None), (), were, ())
+            is_new_copy = bool(were) and not newcomer.is_same_file
+            here = [old for old in were if old.folder == now.folder]
+            is_restored = newcomer.has_former_name or (in_upheaval and is_new_copy)
+            if teaching and is_restored and not here:
+                fate, teaching = Fate.RESTORED, None
+            is_made_anew = (
+                is_new_copy
+                and bool(here)
+                and all((old.item, old.file) != (now.item, now.file) for old in here)
+            )
             is_outdated = any(not lesson.removed and lesson.tokeniser < VERSION for lesson in past)
             changes = _changes(copies, fate, before, past, places)
-            steps.append(Step(copy, fate, teaching, is_outdated, *changes))
+            steps.append(Step(copy, fate, teaching, is_outdated, *changes, is_made_anew))
     return steps
 
 
@@ -116,21 +137,43 @@ def _changes(
     # Emptying Junk must not look like a move to a folder that held a copy all along.
     noted = copies if copies[0].folder.role == SPAM else copies[:1]
     now = {record.place: record._replace(delivered=int(untaught)) for record in map(_record, noted)}
+    for old in (old for old in before if old.delivery):
+        for place, heir in now.items():
+            has_left = old.place not in now
+            trail = (
+                restores.trail_after(_by_key(old), _by_key(heir), may_return=False) if has_left else old.trail
+            )
+            now[place] = heir._replace(trail=max(trail, heir.trail, key=len))
     latest = max((lesson.learned_at for lesson in past), default=0.0)
     current = {
         old.place
         for old in before
-        if not old.gone and old.delivered == untaught and old.arrived >= latest and fate not in Fate.taught()
+        if not old.gone
+        and old.delivered == untaught
+        and old.arrived >= latest
+        and fate not in Fate.taught()
+        and old.place in now
+        and (old.delivery, old.file) == (now[old.place].delivery, now[old.place].file)
     }
     stale = [old for old in before if old.place not in now and (old.gone or old.folder in places)]
     return tuple(record for place, record in now.items() if place not in current), tuple(stale)
 
 
 def _record(copy: Copy) -> SeenCopy:
-    """`delivered` will say that lying here has taught nothing, and `arrived` when this was written."""
+    """`delivered` will say that lying here has taught nothing, and `arrived` when this was written.
+
+    `delivery` is a hash of the copy's key, if it has one.
+    """
     role = copy.folder.role
     name = f"/{storable(role.name).casefold().replace('.', '/')}" if isinstance(role, Folder) else role
-    return SeenCopy(copy.folder.place, f"{copy.identity[:8].hex()} {name}", copy.identity, b"", 0, 0, 0, 0.0)
+    key = sha256(ascii(copy.key).encode()).digest()[:8] if copy.key else b""
+    item = f"{copy.identity[:8].hex()} {name}"
+    return SeenCopy(copy.folder.place, item, copy.identity, key, 0, 0, 0, 0.0, file=copy.file)
+
+
+def _by_key(record: SeenCopy) -> SeenCopy:
+    """As the watcher would have recorded it."""
+    return record._replace(item=record.delivery.hex())
 
 
 def _class_at(record: SeenCopy) -> str:
@@ -149,6 +192,7 @@ def remember(survey: Survey, done: Sequence[Step], state: TrainState, now: float
         if records or stale:
             seen.save(records, stale)
     present = {copies[0].identity[:8].hex() for copies in survey.messages}
+    present |= {identity[:8].hex() for folder in survey.folders for identity in folder.earlier}
     for place in {folder.place for folder in survey.folders}:
         absent = [(place, item) for item in seen.marks(place) if item.partition(" ")[0] not in present]
         if absent:

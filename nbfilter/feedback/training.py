@@ -23,6 +23,8 @@ from nbfilter.feedback import rules
 from nbfilter.feedback.labels import is_drafts_or_trash
 from nbfilter.feedback.listings import interleaved
 from nbfilter.lessons import Folder
+from nbfilter.mailboxes import maildir
+from nbfilter.mailboxes.inodes import file_number
 from nbfilter.mailboxes.marks import Mark
 from nbfilter.mailboxes.roles import INBOX, Role, Roles, is_all_mail, is_gmails_own, is_inbox, is_sent
 from nbfilter.mailboxes.sources import DELETED, NOT_MAIL, Source
@@ -44,6 +46,9 @@ class Fate(StrEnum):
     KNOWN = "already known"
     CORRECTED = "kept as corrected"
     FORGOTTEN = "left forgotten"
+    RESTORED = "kept after a restore"
+    EARLIER = "downloaded before"
+    PUT_OFF = "left for another day"
     FILED = "filed by nbfilter"
     JUNKED = "junked by another filter"
     UNREAD = "unread"
@@ -64,6 +69,7 @@ class FolderSurvey:
     """`location` tells it from the folders of other mailboxes. `sent` holds headers, by identity.
 
     `discarded` holds the identities in an ignored folder. `problem` is the first one met.
+    `earlier` holds those of the mail that is still here, but that only an earlier run has downloaded.
     """
 
     name: str
@@ -73,6 +79,7 @@ class FolderSurvey:
     copies: list["Copy"] = field(default_factory=list)
     sent: dict[bytes, bytes] = field(default_factory=dict)
     discarded: set[bytes] = field(default_factory=set)
+    earlier: set[bytes] = field(default_factory=set)
     fates: Counter[str] = field(default_factory=Counter)
     problem: InputError | None = None
 
@@ -94,7 +101,12 @@ class FolderSurvey:
         self.fates[Fate.UNREADABLE] += 1
         self.problem = self.problem or problem
 
-    def add(self, source: Source, raw: bytes, user: str | None) -> bool:
+    def leave_out(self, identity: bytes | None) -> None:
+        """The day's downloads have no room for a message. Its identity is known if an earlier run read it."""
+        self.fates[Fate.EARLIER if identity else Fate.PUT_OFF] += 1
+        self.earlier.update([identity] if identity else [])
+
+    def add(self, source: Source, raw: bytes, user: str | None, key: str = "", file: int = 0) -> bool:
         """Whether `source` may be read again."""
         if is_empty_message(raw):
             self.fates[Fate.NOT_MAIL] += 1
@@ -128,13 +140,18 @@ class FolderSurvey:
                 teaching,
                 reason,
                 is_where_sent,
+                key,
+                file,
             )
         )
         return True
 
 
 class Copy(NamedTuple):
-    """A message in one folder. `passed_over` is the reason if it has no `teaching`."""
+    """A message in one folder. `passed_over` is the reason if it has no `teaching`.
+
+    `key` is its name in a Maildir or an account, and `file` is its number in a Maildir.
+    """
 
     source: Source
     folder: FolderSurvey
@@ -144,6 +161,8 @@ class Copy(NamedTuple):
     teaching: rules.Teaching | None
     passed_over: Fate
     is_where_sent: bool
+    key: str = ""
+    file: int = 0
 
     def was_there_at(self, moment: float) -> bool:
         """Whether that is sure. Moving a message changes its file's ctime, as much else does."""
@@ -201,7 +220,12 @@ def _read(folder: FolderSurvey, mail: Iterable[Source], user: str | None) -> Non
     for source in mail:
         keeps_marks |= source.marks is not None
         try:
-            folder.add(source, source.read(), user)
+            if os.path.basename(os.path.dirname(source.path)) in maildir.MESSAGE_DIRS:
+                folder.add(
+                    source, source.read(), user, maildir.message_key(source.path), file_number(source.path)
+                )
+            else:
+                folder.add(source, source.read(), user)
         except InputError as problem:
             folder.note_unreadable(problem)
     # Where any mail carries marks, mail without them is unread. An export has none, and all of it counts.
@@ -216,11 +240,12 @@ def combined(folders: Sequence[FolderSurvey]) -> Survey:
     """Bring each message's copies together. Those that do not count are added to their folders' fates."""
     sent = {identity for folder in folders for identity in folder.sent}
     discarded = {identity for folder in folders for identity in folder.discarded}
+    in_part = [folder for folder in folders if folder.earlier and not folder.is_all_mail]
     messages: dict[bytes, list[Copy]] = {}
     for copy in sorted(interleaved([folder.copies for folder in folders]), key=lambda copy: copy.date):
         if copy.identity in sent:
             copy.folder.fates[Fate.SENT] += 1
-        elif copy.folder.is_all_mail and copy.identity in discarded:
+        elif (copy.folder.is_all_mail and copy.identity in discarded) or _counted_earlier(copy, in_part):
             copy.folder.fates[Fate.COPY] += 1
         else:
             messages.setdefault(copy.identity, []).append(copy)
@@ -229,6 +254,12 @@ def combined(folders: Sequence[FolderSurvey]) -> Survey:
         for copy in copies[1:]:
             copy.folder.fates[Fate.COPY] += 1
     return Survey(folders, list(messages.values()))
+
+
+def _counted_earlier(copy: Copy, folders: Iterable[FolderSurvey]) -> bool:
+    """Or the copy that a later run reads would pass for a move."""
+    weight = rules.weight(copy.folder.role)
+    return any(copy.identity in each.earlier and rules.weight(each.role) >= weight for each in folders)
 
 
 def _rank(copy: Copy) -> tuple[bool, bool, bool, int, str]:

@@ -8,6 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -69,6 +70,7 @@ class Watcher:
         ]
         self._mailboxes: dict[str, _Mailbox] = {}
         self._barred: set[str] = set()
+        self._last_restore: int | None = None
         self._search_at = self._retry_at = 0.0
         self._wake, self._stopping = threading.Event(), threading.Event()
         self._cues = Cues(self._wake)
@@ -119,6 +121,7 @@ class Watcher:
         self._wake.clear()
         if self._stopping.is_set():
             return
+        self._notice_restore()
         self._route(*self._cues.take())
         now = time.monotonic()
         busy = [box for box in self._mailboxes.values() if box.work or box.touched or now >= box.rescan_at]
@@ -131,6 +134,15 @@ class Watcher:
         if self._wake.wait(0 if busy else soonest - time.monotonic()):
             # Under a steady flow of events, a long comparison should not spend its time waiting.
             self._stopping.wait(0 if any(box.work for box in busy) else SETTLE_SECONDS)
+
+    def _notice_restore(self) -> None:
+        """A restore takes back what was seen along with what it taught, so later moves are found again."""
+        with suppress(NBFilterError):
+            before, self._last_restore = self._last_restore, self._filter.last_restore()
+            if before not in (None, self._last_restore):
+                log.info("the database was restored: comparing every mailbox")
+                for box in self._mailboxes.values():
+                    box.work, box.resumed, box.rescan_at = None, True, 0.0
 
     def _route(self, paths: dict[str, bool], lost: bool) -> None:
         if lost:

@@ -91,7 +91,7 @@ class Habits(NamedTuple):
     def time_at(self, system_time: float) -> float:
         """By the mailbox's clock. The order of two sightings tells a move from its reverse."""
         now = system_time + self.clock_lead
-        return now if now >= self.latest else self.latest + _TICK_SECONDS
+        return now if now > self.latest else self.latest + _TICK_SECONDS
 
 
 _MAILBOXES = Table("mailboxes", {"mailbox": bytes, "owner": str, **Habits.__annotations__}, ("mailbox",))
@@ -190,6 +190,9 @@ class MailboxState:
 
     def copies(self, identities: Iterable[bytes]) -> list[SeenCopy]:
         return self._among("identity", [], list(set(identities)))
+
+    def everything(self) -> list[SeenCopy]:
+        return self._select("gone = 0", [])
 
     def due(self, now: float, limit: int) -> list[SeenCopy]:
         return self._select("due > 0 AND due <= ? LIMIT ?", [now, limit])
