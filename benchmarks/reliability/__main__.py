@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.reliability import damage, delivery, extremes, fuzzing, large_user, learning
+from benchmarks.reliability import damage, delivery, extremes, fuzzing, large_user, learning, long_jobs
 from benchmarks.reliability.targets import TARGETS
 from benchmarks.tables import table
 from nbfilter.errors import NBFilterError
@@ -116,6 +116,22 @@ def run_restoring(messages: int) -> None:
     rows = [(*case, *outcome) for case, outcome in outcomes.items()]
     passed = all(each.kept == each.rescued == messages for each in outcomes.values())
     _finish(["Restore", "Watched", "Lessons kept", "Reported", "Rescues learned"], rows, passed)
+
+
+@main.command("long-jobs")
+@click.option("--lessons", type=click.IntRange(2000), default=20_000, show_default=True)
+def run_long_jobs(lessons: int) -> None:
+    """Teach while another process rebuilds, expires or removes a user."""
+    with _scratch() as root:
+        long_jobs.fill(root / "full.db", lessons)
+        click.echo(f"The database: {(root / 'full.db').stat().st_size / 1e6:.0f} MB\n")
+        outcomes = {job: long_jobs.run(root / "full.db", job) for job in long_jobs.JOBS}
+    rows = [
+        (job, f"{took:.0f} s", taught, lost, f"{wait:.1f} s", f"{wal / 1e6:.0f} MB", len(faults))
+        for job, (took, taught, lost, wait, wal, faults) in outcomes.items()
+    ]
+    head = ["Job", "Time", "Lessons meanwhile", "Lost", "Slowest lesson", "Largest WAL", "Faults"]
+    _finish(head, rows, not any(each.lost or each.faults for each in outcomes.values()))
 
 
 @main.command("extremes")

@@ -122,6 +122,9 @@ class Upkeep:
             elif expired := self._expire(ledger, cache, excess, allowed):
                 allowed, is_erased = allowed - expired, False
                 self.record(ledger, cache, last=True, erase=False)
+            elif size > budget and leaving and not is_erased:
+                self.record(ledger, cache, last=False, erase=True)
+                is_erased = True
             else:
                 if size > budget:
                     log.warning(

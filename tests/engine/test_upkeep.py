@@ -1,7 +1,6 @@
 """A rebuild and expiry go in steps, and whatever happens between two steps leaves a sound database."""
 
 import random
-from collections import Counter
 from contextlib import contextmanager
 from itertools import count, pairwise
 
@@ -10,11 +9,11 @@ import pytest
 from nbfilter import Filter
 from nbfilter.config.settings import Config, Storage
 from nbfilter.engine import rebuilding, upkeep
-from nbfilter.engine.expiry import to_expire
+from nbfilter.engine.expiry import cuts_by_class, to_expire
 from nbfilter.entry import SPAM_ID
 from nbfilter.errors import StoreError
 from nbfilter.lessons import Lesson
-from nbfilter.store import relearned
+from nbfilter.store import relearned, seals
 from tests.support.letters import letter
 
 ANN, BOB = "ann@example.org", "bob@example.org"
@@ -67,10 +66,16 @@ def test_after_each_step_the_model_is_the_old_or_the_new(location, small_steps, 
     def look():
         with Filter(location) as fresh:
             seen.append((is_in_force(fresh), [each.expected for each in answers(fresh)]))
+            with fresh._replica.reading() as ledger:
+                whole = [(each.id, each.corrected, each.against) for each in ledger.lessons_of(ANN)]
+                assert [(each.id, each.corrected, each.against) for each in ledger.summaries(ANN)] == whole
             assert fresh.verify() == []
 
     with taught(location) as model:
-        old = answers(model)
+        with model._database.writing() as session:
+            seals.rewrite(session, "class_id = ?", (0,), against=SPAM_ID)
+        with Filter(location) as reopened:
+            old = answers(reopened)
         before_each_write(model, monkeypatch, look)
         model.rebuild()
         new = answers(model)
@@ -151,22 +156,16 @@ def test_a_rebuild_drops_a_damaged_lesson_and_names_it(location):
         assert (sum(model.status(ANN).classes.values()), model.verify()) == (35, [])
 
 
-class Tally:
-    """A ledger as expiry sees it: for each user and class, its ordinary lessons and its corrections."""
-
-    def __init__(self, held):
-        self.held = held
-
-    def tally_by_correction(self):
-        return [(*key, kind, n) for key, both in self.held.items() for kind, n in enumerate(both) if n]
-
-    def first_to_expire(self, owner, class_id, count):
-        return [(owner, class_id)] * count
+def cuts_of(held, count):
+    """For each user and class, `held` gives its ordinary lessons and its corrections."""
+    return cuts_by_class(
+        [(*key, kind, n) for key, both in held.items() for kind, n in enumerate(both) if n], count
+    )
 
 
 def test_expiry_takes_from_the_largest_user_and_from_both_sides():
     held = {(ANN, 0): (8100, 0), (ANN, SPAM_ID): (2100, 0), (ANN, 7): (40, 0), (BOB, SPAM_ID): (3000, 0)}
-    assert Counter(to_expire(Tally(held), 300)) == {(ANN, 0): 240, (ANN, SPAM_ID): 60}
+    assert cuts_of(held, 300) == {(ANN, 0): 240, (ANN, SPAM_ID): 60}
 
 
 def test_expiry_spares_corrections_and_the_last_of_each_class():
@@ -175,12 +174,24 @@ def test_expiry_spares_corrections_and_the_last_of_each_class():
         keys = [(owner, class_id) for owner in ("", ANN, BOB) for class_id in (0, SPAM_ID, 7, 8)]
         held = {key: [chance.choice([0, 3, 30, 300]) for _ in range(2)] for key in chance.sample(keys, 6)}
         wanted = chance.randrange(1500)
-        cuts = Counter(to_expire(Tally(held), wanted))
+        cuts = cuts_of(held, wanted)
         spare = {key: max(0, sum(both) - 10) for key, both in held.items()}
         plain = {key: min(spare[key], held[key][0]) for key in held}
         assert cuts.total() == min(wanted, sum(spare.values()))
         assert all(cuts[key] <= spare[key] for key in held)
         assert sum(min(cuts[key], plain[key]) for key in held) == min(wanted, sum(plain.values()))
+
+
+def test_within_a_class_corrections_go_last_and_then_the_latest_and_the_hard():
+    with Filter(":memory:") as model:
+        model.teach(Lesson(letter("ham", n), "ham") for n in range(60))
+        with model._replica.writing() as (ledger, _):
+            ids = [lesson.id for lesson in ledger.summaries("")]
+            seals.rewrite(ledger.session, "id > 0", (), corrected=0)
+            seals.rewrite(ledger.session, "id <= ?", (ids[9],), corrected=1)
+            assert to_expire(ledger, 35, hard=ids[10:15]) == ids[15:50]
+            assert to_expire(ledger, 40, hard=ids[10:15]) == ids[10:50]
+            assert to_expire(ledger, 60, hard=ids[10:15]) == ids[10:]
 
 
 def test_a_lowered_budget_is_reached_a_step_at_a_time(tmp_path, monkeypatch):
