@@ -40,7 +40,7 @@ def to_expire(ledger: Ledger, count: int, hard: Container[int]) -> list[int]:
             is_recent,
             np.not_equal(corrected, 0),
         )
-        chosen += (ids[at] for at in np.lexsort(keys)[:cut])
+        chosen += (ids[at] for at in np.lexsort(np.array(keys))[:cut])
     return sorted(chosen)
 
 
