@@ -65,7 +65,7 @@ def run_delivery(messages: int) -> None:
 @main.command("learning")
 @click.option("--rounds", type=click.IntRange(1), default=5, show_default=True)
 def run_learning(rounds: int) -> None:
-    """Interrupt learning with SIGKILL and a full disk. Needs root, to mount a tmpfs."""
+    """Interrupt learning with SIGKILL, a full disk and a lock. Needs root, to mount a tmpfs."""
     outcomes = {}
     with _scratch() as root:
         outcomes[f"{2 * rounds} kills"] = learning.kills(root, rounds, batch=1000)
@@ -73,6 +73,8 @@ def run_learning(rounds: int) -> None:
         outcomes["Full disk"] = learning.no_room(root, 1000, filled)
     with _scratch() as root:
         outcomes["File size limit"] = learning.no_room(root, 1000, learning.file_size_limit)
+    with _scratch() as root:
+        outcomes["Locked"] = learning.locked(root, 1000, seconds=120)
     head = ["Trouble", "Interruptions", "Lessons", "Learned", "Faults", "Mail sent", "Scored and delivered"]
     rows = [
         (name, each.interruptions, each.lessons, each.learned, len(each.faults), each.sent, each.scored)

@@ -1,12 +1,13 @@
-"""Interrupt learning with SIGKILL or a full disk while mail flows. Mail that is refused raises OSError."""
+"""Interrupt learning with SIGKILL, a full disk or a lock while mail flows. Refused mail raises OSError."""
 
 import random
 import resource
+import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -59,6 +60,11 @@ class _Classroom:
         for file in self._write(self._inbox, "spam"):
             move(file, self.server.folder(_MOVER, JUNK))
 
+    def rescue_batch(self) -> None:
+        """Mail is delivered to Junk, and taken out at once."""
+        for file in self._write(self.server.folder(_MOVER, JUNK), "ham", tag="spam"):
+            move(file, self._inbox)
+
     def add_to_pile(self) -> None:
         self._write(self._pile, "ham")
 
@@ -93,13 +99,11 @@ class _Classroom:
         scored = sum(label(file) not in (None, "unscored") for file in self.server.delivered(_READER))
         return Outcome(self.interruptions, self.lessons, self.learned(), self.faults, len(self._sent), scored)
 
-    def _write(self, folder: Path, topic: str) -> list[Path]:
+    def _write(self, folder: Path, topic: str, tag: str = "ham") -> list[Path]:
         self.lessons += self._batch
         numbers = [next(self._numbers) for _ in range(self._batch)]
         # With our verdict, or what turns up in Junk unseen could be another filter's work.
-        return [
-            self.server.put(folder, tagged(letter(topic, n, text(topic, n, 200)), "ham")) for n in numbers
-        ]
+        return [self.server.put(folder, tagged(letter(topic, n, text(topic, n, 200)), tag)) for n in numbers]
 
 
 def kills(root: Path, rounds: int, batch: int) -> Outcome:
@@ -134,6 +138,20 @@ def no_room(root: Path, batch: int, shortage: Shortage) -> Outcome:
             room.inspect()
             kill(family(daemon.pid)[-1:])
             eventually(lambda: "cannot learn from" in daemon.output().partition("ended with status")[2])
+        room.catch_up()
+    return room.outcome()
+
+
+def locked(root: Path, batch: int, seconds: float) -> Outcome:
+    """Another program holds the write lock, and mail is rescued at its start, its middle and its end."""
+    room = _Classroom(root, batch)
+    with room.in_session():
+        with closing(sqlite3.connect(root / "model.db", timeout=30)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            for pause in (seconds / 2, seconds / 2, 0):
+                room.rescue_batch()
+                time.sleep(pause)
+            room.interruptions += 1
         room.catch_up()
     return room.outcome()
 

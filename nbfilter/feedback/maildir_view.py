@@ -33,7 +33,12 @@ class MaildirView:
         self._scopes: dict[str, set[str]] = defaultdict(set)
         self._new_keywords: set[str] = set()
         self._look_at(touched)
-        self._left = {key for name, keys in self._scopes.items() for key in keys - self._files[name].keys()}
+        self._left = {
+            key
+            for name, keys in self._scopes.items()
+            for key in keys
+            if key not in self._files[name] or "T" in self._files[name][key].partition(":2,")[2]
+        }
 
     def _look_at(self, touched: Collection[str]) -> None:
         names = {path: name for name, path in self.paths.items()}

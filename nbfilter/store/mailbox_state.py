@@ -200,6 +200,9 @@ class MailboxState:
     def unjudged(self, folder: str) -> list[SeenCopy]:
         return self._select("folder = ? AND placed = ? AND gone = 0", [folder, UNJUDGED])
 
+    def unjudged_since(self, moment: float) -> list[SeenCopy]:
+        return self._select("arrived >= ? AND placed = ? AND gone = 0", [moment, UNJUDGED])
+
     def with_old_lessons(self, tokeniser: int) -> list[Place]:
         """Where the mail lies whose lessons an older tokeniser read."""
         with self._database.reading() as session:

@@ -7,7 +7,7 @@ import pytest
 
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import StoreError
-from nbfilter.feedback import watcher
+from nbfilter.feedback import comparison, watcher
 from nbfilter.monitor import Monitor
 from tests.feedback.test_comparison import USER, Account
 from tests.feedback.test_watcher import catch_up, until, watching
@@ -152,3 +152,32 @@ def test_a_rescue_outlasts_a_lock(tmp_path, monkeypatch):
             failures = len(model.monitor.errors)
             until(lambda: len(model.monitor.errors) > failures + 2)
         until(lambda: model.label_of(mail(1), USER) == model.label_of(mail(2), USER) == "ham")
+
+
+def test_an_import_whose_signs_come_late(box, tmp_path):
+    junked = junked_since_a_backup(box, tmp_path, box.look)
+    for file in sorted((tmp_path / "backup/cur").iterdir()):
+        box.put("INBOX", file.read_bytes(), "S")
+        box.look()
+    for file in junked:
+        file.unlink()
+    box.look()
+    assert labels(box) == {"spam"}
+
+
+def test_signs_beyond_the_first_batch(box, tmp_path, monkeypatch):
+    monkeypatch.setattr(comparison, "BATCH", len(SOME))
+    junked_since_a_backup(box, tmp_path, box.look)
+    for file in list(box.root.glob("**/cur/*")):
+        file.unlink()
+    for file in sorted((tmp_path / "backup/cur").iterdir()):
+        box.put("INBOX", file.read_bytes(), "S")
+    box.look()
+    assert labels(box) == {"spam"}
+
+
+def test_a_rescue_by_copying_and_flagging_that_only_events_saw(box):
+    box.folder("Junk")
+    box.look()
+    file = box.put("Junk", tagged(mail(1), "spam"), "")
+    assert box.look(touched=[file, box.copy(file, "INBOX"), box.flag(file, "T")]) == "ham"
