@@ -19,7 +19,7 @@ from nbfilter.config.settings import Config
 from nbfilter.delivery import Delivery, probability_of
 from nbfilter.endpoints.faults import describe
 from nbfilter.engine.grounds import from_the_header
-from nbfilter.engine.loading import Load, StillLoading, defers
+from nbfilter.engine.loading import Load, Patience, StillLoading, patience
 from nbfilter.entry import NOBODY
 from nbfilter.lessons import Lesson, Reading, Receipt
 from nbfilter.monitor import Monitor
@@ -33,6 +33,8 @@ _SMALL_BYTES = 64 * 1024
 _MOST_LOGGED = 20
 # How often a message that waits for a load looks whether the load is hung.
 _LOOK_SECONDS = 0.1
+# After this share of `score_seconds`, a verdict without the user's folders is better than none.
+_HURRY_AFTER = 0.8
 
 
 class Classifier(Protocol):
@@ -110,13 +112,15 @@ class Scoring:
             return unscored()
 
     async def _in_thread(self, raw: bytes, users: Sequence[str | None]) -> list[Verdict]:
-        job = _Job(raw, users)
+        job, hurry_at = _Job(raw, users), time.monotonic() + _HURRY_AFTER * self._seconds
         try:
             async with asyncio.timeout(self._seconds):
                 await self._run(job)
                 while load := job.load:
                     done = asyncio.wrap_future(load.done)
                     while not (done.done() or load.is_hung):
+                        if load.without_folders and time.monotonic() > hurry_at:
+                            break
                         await asyncio.wait([done], timeout=_LOOK_SECONDS)
                     await self._run(job)
         except TimeoutError:
@@ -155,7 +159,7 @@ class Scoring:
                 job.message = self._classifier.read_for_scoring(job.message)
             for user in job.users[len(job.verdicts) :]:
                 if future in self._jobs:
-                    defers.set(not has_waited)
+                    patience.set(Patience.HURRY if has_waited else Patience.DEFER)
                     job.verdicts.append(self._classify(job.message, user))
                     has_waited = False
         except StillLoading as waiting:

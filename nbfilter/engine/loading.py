@@ -11,11 +11,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from enum import Enum, auto
 from queue import SimpleQueue
 from typing import TypeVar
 
 from nbfilter.engine.model_lock import ModelLock
 from nbfilter.engine.user_cache import Pace
+from nbfilter.model.users import UserModel
 from nbfilter.store.database import Database, Session
 from nbfilter.store.opening import open_database
 from nbfilter.store.waits import waiting, watched
@@ -31,16 +33,27 @@ _WORK_SECONDS = 0.0006
 _REST_SECONDS = 0.0002
 _BUSY_SECONDS = 1.0
 
-# Set by a caller that would rather hear of a slow load than wait for it.
-defers = ContextVar("defers", default=False)
+
+class Patience(Enum):
+    """What a caller wants while its user's model is being read."""
+
+    WAIT = auto()
+    # To be told so by `StillLoading`.
+    DEFER = auto()
+    # To make do without the user's folders, if all else has been read.
+    HURRY = auto()
+
+
+patience = ContextVar("patience", default=Patience.WAIT)
 
 
 class Load:
-    """`done` holds the error, if there was one."""
+    """`done` holds the error, if there was one. `without_folders` is the model so far, for a large user."""
 
     def __init__(self, owner: str, lane: "_Lane") -> None:
         self.owner = owner
         self.lane = lane
+        self.without_folders: UserModel | None = None
         self.done: Future[Exception | None] = Future()
         self.done.set_running_or_notify_cancel()  # One who gives up waiting cannot cancel it for the rest.
 
@@ -50,7 +63,7 @@ class Load:
 
 
 class StillLoading(Exception):
-    """Ask again once the load is done, or hung."""
+    """Ask again once the load is done or hung, or in a hurry."""
 
     def __init__(self, load: Load) -> None:
         self.load = load
@@ -61,7 +74,7 @@ class TooLarge(Exception):
 
 
 # Reads a user's model in a transaction and hands it over. It is told whether large users are to be refused.
-Read = Callable[[AbstractContextManager[Session], str, Pace, bool], None]
+Read = Callable[[AbstractContextManager[Session], Load, Pace, bool], None]
 
 
 class _Lane:
@@ -130,7 +143,7 @@ class Loader:
                     database = database or open_database(self._location)
                 transaction = watched(database.reading(), lane.note_wait)
                 with _quick_turns(lane is self._large):
-                    self._read(transaction, load.owner, _Pacer(self), lane is self._small)
+                    self._read(transaction, load, _Pacer(self), lane is self._small)
             except TooLarge:
                 load.lane = self._large
                 self._queue(load)

@@ -124,7 +124,7 @@ class ModelCache:
         self.users.drop_readers_of(owner)
 
     def list_changed(self, ledger: Ledger, owner: str) -> None:
-        self._set_list(owner, sender_lists.actions(ledger.session, owner))
+        self.set_list(owner, sender_lists.actions(ledger.session, owner))
 
     def held(self, owner: str) -> UserModel | None:
         return self.users.held.use(owner)
@@ -139,7 +139,7 @@ class ModelCache:
     def admit(self, owner: str, user: UserModel, listed: dict[str, Action]) -> None:
         """A model that was read apart, and its user's sender list. Both must be as of `head`."""
         if not self.held(owner):
-            self._set_list(owner, listed)
+            self.set_list(owner, listed)
             self.users.held.add(owner, user)
 
     def recall(self, ledger: Ledger, entry_id: int) -> Vector:
@@ -153,7 +153,7 @@ class ModelCache:
         if len(self._recalled) > _MOST_RECALLED:
             self._recalled.popitem(last=False)
 
-    def _set_list(self, owner: str, listed: dict[str, Action]) -> None:
+    def set_list(self, owner: str, listed: dict[str, Action]) -> None:
         if listed:
             self.lists[owner] = listed
         else:

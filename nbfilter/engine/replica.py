@@ -8,7 +8,7 @@ from concurrent.futures import wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 from nbfilter.config.settings import Config
-from nbfilter.engine.loading import Loader, StillLoading, TooLarge, defers
+from nbfilter.engine.loading import Load, Loader, Patience, StillLoading, TooLarge, patience
 from nbfilter.engine.model_cache import ModelCache, can_follow
 from nbfilter.engine.model_lock import ModelLock
 from nbfilter.engine.upkeep import Upkeep
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 _FOLLOW_SECONDS = 0.25
 # A model of this many lessons takes about a tenth of a second to read.
 _LARGE_LESSONS = 3000
-# A caller that `defers` waits this long for a load, which is enough for most users.
+# A caller that defers waits this long for a load, which is enough for most users.
 _LOAD_SECONDS = 0.05
 
 Models = tuple[ModelCache, UserModel | None]
@@ -76,14 +76,14 @@ class Replica:
 
         While the database is away, a user who is not in memory has no model.
         """
-        may_lack, is_level = owner is None, False
+        may_lack, is_level, stand_in = owner is None, False, None
         while True:
             if not (is_level or self._is_level(self.database)):
                 self._level()
             self.lock.share(wait=True)
             try:
                 cache = self._last_cache if self._follower else self._cache
-                user = cache.held(owner) if cache and owner is not None else None
+                user = (cache.held(owner) or stand_in) if cache and owner is not None else None
                 if cache and (user or may_lack):
                     self._loader.scored_at = time.monotonic()
                     with user.turn if user else nullcontext():
@@ -92,7 +92,7 @@ class Replica:
             finally:
                 self.lock.unshare()
             if is_level := bool(cache):
-                may_lack = not self.prepare(owner or NOBODY)
+                may_lack, stand_in = self.prepare(owner or NOBODY)
 
     def at_hand(self, owner: str | None) -> Models | None:
         """What `current` gives, if that needs no waiting and little time. It needs `keep_up`.
@@ -119,27 +119,33 @@ class Replica:
             user.turn.release()
         self.lock.unshare()
 
-    def prepare(self, owner: str) -> bool:
-        """Have a user's model read into memory, holding up nobody else. False if the database is away."""
+    def prepare(self, owner: str) -> tuple[bool, UserModel | None]:
+        """Have a user's model read into memory, holding up nobody else.
+
+        Gives whether the caller must do without, as the database is away or time is short; and any stand-in.
+        """
         if (cache := self._last_cache) and owner in cache.users.held.models:
-            return True
+            return False, None
         if not self.is_kept_up:
             with self.following() as (ledger, cache):
                 if self.database.location == IN_MEMORY or not _is_large(ledger, cache, owner):
-                    return bool(cache.user(ledger, owner))
+                    cache.user(ledger, owner)
+                    return False, None
         if self._follower and cache and (self.is_away or self._loader.is_hung):
-            return False
+            return True, None
         load = self._loader.load(owner)
         while not (wait([load.done], _LOAD_SECONDS).done or (self._follower and load.is_hung)):
-            if defers.get():
+            if patience.get() == Patience.DEFER:
                 raise StillLoading(load)
+            if patience.get() == Patience.HURRY and load.without_folders:
+                return True, load.without_folders
         silence = StoreError(f"the database {self.database.location} does not answer")
         if (error := load.done.result() if load.done.done() else silence) is None:
-            return True
+            return False, None
         if not (self._follower and self._last_cache and isinstance(error, StoreError)):
             raise error
         self._note_absence(error)
-        return False
+        return True, load.without_folders
 
     @contextmanager
     def reading(self) -> Iterator[Ledger]:
@@ -235,7 +241,7 @@ class Replica:
         return cache
 
     def _read_apart(
-        self, reading: AbstractContextManager[Session], owner: str, pace: Pace, only_small: bool
+        self, reading: AbstractContextManager[Session], load: Load, pace: Pace, only_small: bool
     ) -> None:
         """Read a user's model with no lock, then catch it up and hand it over.
 
@@ -245,14 +251,20 @@ class Replica:
             self._level()
         if (cache := self._last_cache) is None:
             return
-        apart = cache.users.apart()
+        owner, apart = load.owner, cache.users.apart()
+
+        def offer(user: UserModel) -> None:
+            with self.lock:
+                cache.set_list(owner, listed)
+                load.without_folders = user
+
         with reading as session:
             ledger = Ledger(session, self._packer)
             if only_small and _is_large(ledger, cache, owner):
                 raise TooLarge
             head = ledger.state().head
             last_lesson, listed = ledger.last_lesson(head), sender_lists.actions(session, owner)
-            apart.load(ledger, owner, pace)
+            apart.load(ledger, owner, pace, None if only_small else offer)
         with self.lock:
             if cache is not self._cache or cache.head != head:
                 with self.following() as (ledger, latest):

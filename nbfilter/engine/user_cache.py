@@ -52,7 +52,10 @@ class UserCache:
     def teachers_of(self, owner: str) -> list[str]:
         return [owner, NOBODY] if self._shared_classes and owner != NOBODY else [owner]
 
-    def load(self, ledger: Ledger, owner: str, pace: Pace = iter) -> UserModel:
+    def load(
+        self, ledger: Ledger, owner: str, pace: Pace = iter, early: Callable[[UserModel], None] | None = None
+    ) -> UserModel:
+        """The folders take the longest. Before they are read, `early` is given the model without them."""
         parameters, classes = self._scorer.parameters, self._classes_of(ledger, owner)
         sorts = owner not in map(user_of, self._config.folders.no_sort_for)
         folders = FolderModel(classes, parameters, self._scorer.signals, sorts)
@@ -70,11 +73,13 @@ class UserCache:
             senders = SenderBook(noted(ledger.each_summary(owner)), teachers.contacts(ledger.session, owner))
             corrections = corrections_of(ledger, owner, self._scorer, pace)
             spam.fill(pace(ledger.private_lessons(owner)), partial(self._recall, ledger))
+        user = UserModel(spam, folders, corrections, senders, Lock())
+        if early:
+            early(user._replace(folders=FolderModel([], parameters, self._scorer.signals)))
         if folders.classes:
             if NOBODY in self.teachers_of(owner):
                 labels += (lesson[:2] for lesson in pace(ledger.each_summary(NOBODY)))
             folders.fill(pace(labels), lambda ids: pace(ledger.entries(ids)))
-        user = UserModel(spam, folders, corrections, senders, Lock())
         self.held.add(owner, user)
         return user
 

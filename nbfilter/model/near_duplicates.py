@@ -1,6 +1,5 @@
 """Recognise close copies of the messages that someone had to correct. It is not thread-safe."""
 
-from bisect import insort
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,8 @@ _SAMPLE = 96
 _HANDLES = 12
 _OF_EACH_GROUP = 10
 _LATEST_A_HANDLE = 8
-_BYTES_A_SKETCH = 3500
+# With its handles, measured with tracemalloc.
+_BYTES_A_SKETCH = 1900
 _PAST_EVERY_FEATURE = 1 << 32
 
 
@@ -51,10 +51,10 @@ def _sketch(features: Features) -> _Sketch:
     return _Sketch(text, reach, smallest(Group.SUBJECT).tobytes(), smallest(Group.SENDER).tobytes())
 
 
-def _handles(sketch: _Sketch) -> set[tuple[int, ...]]:
+def _handles(sketch: _Sketch) -> set[int]:
     """Runs of neighbouring hashes: a close copy shares some of them, and other mail hardly any."""
     text = sketch.text[: _HANDLES + 2].tolist()
-    return set(zip(text[:_HANDLES], [*text[1:], 0], [*text[2:], 0, 0], strict=False))
+    return set(map(hash, zip(text[:_HANDLES], [*text[1:], 0], [*text[2:], 0, 0], strict=False)))
 
 
 def _likeness(
@@ -102,7 +102,7 @@ class Corrections:
     def __init__(self, rule: NearDuplicates) -> None:
         self._rule = rule
         self._corrections: dict[int, tuple[Correction, _Sketch]] = {}
-        self._by_handle: dict[tuple[int, ...], list[int]] = {}
+        self._by_handle: dict[int, tuple[int, ...]] = {}
         # Set when a removal has made room for an older correction, which only the ledger has.
         self.has_gap = False
 
@@ -127,8 +127,11 @@ class Corrections:
         sketch = _sketch(entry.features)
         sketch = sketch._replace(text=sketch.text.copy())  # A view would keep all the features alive.
         self._corrections[entry.id] = (Correction(entry.class_id, entry.sent_at), sketch)
+        # Most handles are one correction's alone, and they all share this tuple.
+        alone = (entry.id,)
         for handle in _handles(sketch):
-            insort(self._by_handle.setdefault(handle, []), entry.id)
+            others = self._by_handle.get(handle)
+            self._by_handle[handle] = tuple(sorted(others + alone)) if others else alone
         if len(self._corrections) > self._rule.remembered:
             self._remove(next(iter(self._corrections)))
 
@@ -139,9 +142,10 @@ class Corrections:
 
     def _unlist(self, entry_id: int) -> None:
         for handle in _handles(self._corrections[entry_id][1]):
-            self._by_handle[handle].remove(entry_id)
-            if not self._by_handle[handle]:
-                del self._by_handle[handle]
+            listed = self._by_handle.pop(handle)
+            if len(listed) > 1:
+                at = listed.index(entry_id)
+                self._by_handle[handle] = listed[:at] + listed[at + 1 :]
 
     def closest(self, features: Features, model: SpamModel) -> Correction | None:
         """The correction that this is the closest copy of, or of two as close the later."""

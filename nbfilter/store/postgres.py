@@ -48,6 +48,7 @@ _DEFAULTS = {
     "keepalives_interval": 1,
 }
 _BYTES_A_ROW = 200
+_ROWS_AT_ONCE = 500
 
 
 def _parsed(url: str) -> Mapping[str, object]:
@@ -69,7 +70,11 @@ class _Connection:
 
     def run(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
         cursor = self._open().execute(sql.replace("?", "%s").encode(), values, binary=True)
-        return cursor.fetchall() if cursor.description else []
+        rows: list[Row] = []
+        # No other thread runs while the driver makes rows, so it makes a few at a time.
+        while cursor.description and (more := cursor.fetchmany(_ROWS_AT_ONCE)):
+            rows += more
+        return rows
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._open().cursor().executemany(sql.replace("?", "%s").encode(), rows)

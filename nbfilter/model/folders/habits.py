@@ -31,8 +31,8 @@ class Habits:
         self._columns = columns
         width = max(columns.values()) + 1
         self._lessons = 0
-        # Sorted: the dates of all mail and of each column's.
-        self._dates: list[int] = []
+        # The user's latest date, or None until it is next needed; and each column's dates, sorted.
+        self._newest: int | None = None
         self._dates_in: list[list[int]] = [[] for _ in range(width)]
         # For each class, even one with no column: the lessons that took mail out, as sorted (entry, class).
         self._taken_out: dict[int, list[tuple[int, int]]] = {}
@@ -53,7 +53,7 @@ class Habits:
         date = entry.sent_at if entry.sent_at <= entry.learned_at + _DAY else 0
         if date:
             dates = self._dates_in[column]
-            _change(self._dates, date, added)
+            self._newest = None
             _change(dates, date, added)
             self._latest[column] = dates[-1] if dates else np.inf
         if entry.against not in (HAM_ID, SPAM_ID):
@@ -81,8 +81,10 @@ class Habits:
     def dormant(self) -> NDArray[np.bool_]:
         """The folders whose latest mail is far older than the user's. One with no dated mail is not."""
         rule = self._rule
-        newest = self._dates[-rule.newest] if len(self._dates) >= rule.newest else 0
-        found = self._latest < newest - rule.dormant_days * _DAY
+        if self._newest is None:
+            last = sorted(date for dates in self._dates_in for date in dates[-rule.newest :])
+            self._newest = last[-rule.newest] if len(last) >= rule.newest else 0
+        found = self._latest < self._newest - rule.dormant_days * _DAY
         found[0] = False
         return found
 
