@@ -99,6 +99,10 @@ class Filter:
         """Raise a StoreError unless the database answers."""
         self._replica.ping()
 
+    def last_restore(self) -> int:
+        """A number that changes whenever a backup is restored."""
+        return int(self._database.peek("SELECT restored FROM state")[0])
+
     @property
     def database_is_down(self) -> bool:
         """Whether `keep_up` has lost its server. It asks nothing, and so never waits."""

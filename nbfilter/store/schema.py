@@ -9,8 +9,13 @@ FORMAT = 3
 # One row. `head` numbers the latest change, `checkpoint` the latest one in the chunks, and a follower
 # that has seen less than `horizon` must start again from the chunks. `training` names the method that took
 # the ledger's steps. It is empty in a database from format 1 until that is next written.
-STATE = Table("state", {"id": int, "head": int, "checkpoint": int, "horizon": int, "training": str}, ("id",))
-FIRST_STATE = (1, 1, 1, 0, "")
+# `restored` is the change at which a backup was last restored, or 0.
+STATE = Table(
+    "state",
+    {"id": int, "head": int, "checkpoint": int, "horizon": int, "training": str, "restored": int},
+    ("id",),
+)
+FIRST_STATE = (1, 1, 1, 0, "", 0)
 
 # The ledger is also the log: an entry was added by change `id` and taken back by change `removed`, or 0.
 ENTRIES = Table(

@@ -72,7 +72,7 @@ def replace(source: Database, target: Database) -> None:
         moved = ours.run(f"SELECT {', '.join(moves.TABLE.columns)} FROM moves")
         _overwrite(ours, rows_of(theirs))
         ours.run_many(moves.TABLE.upsert(), moved)
-        ours.run("UPDATE state SET head = ?, horizon = ?", (head, head))
+        ours.run("UPDATE state SET head = ?, horizon = ?, restored = ?", (head, head, head))
         target.shrink(ours)
 
 
