@@ -47,7 +47,7 @@ def prepare(location: str, backup: Path) -> None:
         mail_filter.backup(backup)
 
 
-def flipped(value: object, pick: random.Random) -> tuple[object, int]:
+def flipped(value: float | str | bytes | None, pick: random.Random) -> tuple[object, int]:
     if isinstance(value, int):
         bit = pick.choice((pick.randrange(3), pick.randrange(40)))
         return value ^ 1 << bit, bit
@@ -57,7 +57,7 @@ def flipped(value: object, pick: random.Random) -> tuple[object, int]:
         bits = int.from_bytes(struct.pack(">d", value)) ^ 1 << bit
         return struct.unpack(">d", bits.to_bytes(8))[0], bit
     # An empty value has no bit to flip but those of its length.
-    data = bytearray((value.encode() if isinstance(value, str) else value) or b"@")  # type: ignore[arg-type]
+    data = bytearray((value.encode() if isinstance(value, str) else value) or b"@")
     bit = pick.randrange(8 * len(data))
     if isinstance(value, str):
         # It must stay text that any database will store; `flip_on_disk` has no such limit.
@@ -69,7 +69,7 @@ def flipped(value: object, pick: random.Random) -> tuple[object, int]:
 def flip(location: str, part: str, pick: random.Random) -> Flip:
     table, column = ("chunks", "data") if part == CHUNK else ("entries", part)
     with closing(open_database(location)) as database, database.writing() as session:
-        rows = dict(session.run(f"SELECT id, {column} FROM {table} ORDER BY id"))
+        rows = {row[0]: row[1] for row in session.run(f"SELECT id, {column} FROM {table} ORDER BY id")}
         # The totals come first, and have no checksum of their own.
         row = pick.choice((0, pick.choice(list(rows)))) if part == CHUNK else pick.choice(list(rows))
         value, bit = flipped(rows[row], pick)

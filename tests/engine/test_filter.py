@@ -129,7 +129,7 @@ def test_verify_finds_counts_that_differ_from_the_ledger(location, monkeypatch):
         train(mail_filter, each=3)
     with Filter(location) as mail_filter:
         with mail_filter._database.writing() as session:
-            session.run("UPDATE entries SET class_id = 0")
+            session.run("DELETE FROM entries WHERE class_id = 0")
         assert "saved counts differ" in mail_filter.verify()[0]
 
 

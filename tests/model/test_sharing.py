@@ -8,6 +8,7 @@ import pytest
 
 from nbfilter import Filter
 from nbfilter.lessons import Lesson
+from nbfilter.store import seals
 from tests.support.letters import letter, train
 from tests.support.scorers import scorer_with
 
@@ -108,8 +109,8 @@ def test_a_database_that_was_locked_in_heals_when_it_is_opened(tmp_path):
     with Filter(tmp_path / "model.db", scorer=scorer_with(review={"due_at": 10**15})) as site:
         for number, user in enumerate(users):
             teach(site, user, 100 * number, is_wrong=number == 0)
-        with closing(sqlite3.connect(tmp_path / "model.db")) as database, database:
-            database.execute("UPDATE entries SET shared = 0 WHERE owner > ?", users[:1])
+        with site._database.writing() as session:
+            seals.rewrite(session, "owner > ?", users[:1], shared=0)
         site.rebuild()
         assert labels(site, NEW)[0] == {"spam"}
     with closing(sqlite3.connect(tmp_path / "model.db")) as database, database:
