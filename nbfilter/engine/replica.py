@@ -101,7 +101,7 @@ class Replica:
         """
         if not self.lock.share(wait=False):
             return None
-        models = None
+        models: Models | None = None
         try:
             if (cache := self._last_cache) and self._is_level(self._loop_database):
                 self._loader.scored_at = time.monotonic()

@@ -87,7 +87,7 @@ class HeldMail:
         self.column[span] = [columns[entry.class_id] for entry in entries]
         self.sent_at[span] = [entry.sent_at for entry in entries]
         self.messages += np.bincount(self.column[span], minlength=width)
-        self.features += sums_by(self.column[span], sizes, width)
+        self.features += np.bincount(self.column[span], sizes, width)
 
         no_scales, no_steps = (0,) * len(Group), ((_NO_CLASS, 0),) * (RIVALS + 1)
         self.scales[span] = [(entry.steps.scales + no_scales)[: len(Group)] for entry in entries]
@@ -102,9 +102,9 @@ class HeldMail:
             self.scales[span][unscaled] = weights / lengths
         steps = [step for entry in entries for step in (entry.steps.folders + no_steps)[: RIVALS + 1]]
         classes, amounts = zip(*steps, strict=True)
-        self._step_classes[span].flat = classes
-        self.step_columns[span].flat = [columns.get(class_id, width) for class_id in classes]
-        self.step_amounts[span].flat = [amount / UNIT for amount in amounts]
+        self._step_classes[span].flat[:] = classes
+        self.step_columns[span].flat[:] = [columns.get(class_id, width) for class_id in classes]
+        self.step_amounts[span].flat[:] = [amount / UNIT for amount in amounts]
 
     def remove(self, entry_id: int, features: Features) -> None:
         row = self.rows.pop(entry_id)

@@ -126,7 +126,8 @@ class FolderModel:
         for column, ids in enumerate(by_column):
             self.too_old[column] += max(0, len(ids) - window)
             wanted += sorted(ids)[-window:]
-        self._held.reserve(len(wanted))
+        # With some to spare, or the very next lesson would double the arrays.
+        self._held.reserve(len(wanted) + len(wanted) // 8)
         entries = iter(fetch(sorted(wanted)))
         while batch := list(islice(entries, _BATCH)):
             self._add(batch)
