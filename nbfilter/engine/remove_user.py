@@ -5,8 +5,10 @@ Many lessons are taken back in steps, so that others can write meanwhile. If it 
 
 import logging
 
+from nbfilter.engine import reviewing
 from nbfilter.engine.model_cache import ModelCache
 from nbfilter.engine.replica import Replica
+from nbfilter.engine.teaching import Teacher
 from nbfilter.engine.upkeep import give_way
 from nbfilter.store import history, mailbox_state, moves, relearned, sender_lists
 from nbfilter.store.ledger import Ledger
@@ -31,7 +33,9 @@ def remove_user(replica: Replica, owner: str) -> int:
     if damaged:
         with replica.writing(anew=without_damage):
             pass
-    removed = _take_back_most(replica, owner)
+    with replica.reading() as ledger:
+        head, ids = ledger.state().head, [lesson.id for lesson in ledger.summaries(owner)]
+    removed = _take_back_most(replica, ids)
     with replica.writing(erase=True) as (ledger, cache):
         for entry in ledger.lessons_of(owner):
             cache.take_back(ledger, entry)
@@ -44,14 +48,15 @@ def remove_user(replica: Replica, owner: str) -> int:
         sender_lists.erase_owner(ledger.session, owner)
         cache.list_changed(ledger, owner)
         history.erase_owner(ledger.session, owner)
+        if ids:
+            reviewing.after_taking_back(Teacher(ledger, cache, replica.config.model), min(ids), head)
     replica.database.scrub()
+    reviewing.catch_up(replica)
     return removed
 
 
-def _take_back_most(replica: Replica, owner: str) -> int:
+def _take_back_most(replica: Replica, ids: list[int]) -> int:
     """Each step writes a checkpoint, which erases what the step before it took."""
-    with replica.reading() as ledger:
-        ids = [lesson.id for lesson in ledger.summaries(owner)]
     removed = 0
     for end in range(_LESSONS_A_STEP, len(ids), _LESSONS_A_STEP):
         with replica.writing(last=True) as (ledger, cache):

@@ -4,7 +4,7 @@ The work comes in steps of one transaction each, and its progress is stored, so 
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -76,6 +76,20 @@ def catch_up(replica: Replica) -> None:
         log.warning("the review of what users share is put off: %s", error)
 
 
+def after_taking_back(teacher: Teacher, first: int, head: int, owner: str | None = None) -> None:
+    """Lessons numbered from `first` have gone since change `head`: some of `owner`'s, or all of a user's.
+
+    They may have been the reason why someone is discounted. `catch_up` does the rest of the work.
+    """
+    session = teacher.ledger.session
+    asked = teachers.standings(session) if owner is None else [teachers.standing(session, owner)]
+    if discounted := [each for each in asked if each.ham_discounted or each.spam_discounted]:
+        for standing in discounted:
+            teachers.put_standing(session, standing._replace(unreviewed=_OVERDUE))
+        _review(teacher)
+    _retrain_after(teacher, first, head, () if owner is None else [owner])
+
+
 def _review(teacher: Teacher) -> None:
     ledger, rule = teacher.ledger, teacher.cache.scorer.parameters.review
     panel = _panel(teachers.standings(ledger.session), rule)
@@ -87,9 +101,13 @@ def _review(teacher: Teacher) -> None:
             standing, first_doubted = _judged(teacher, standing, lessons[standing.owner], rates)
             doubted_from = min(doubted_from, first_doubted or head)
         teachers.put_standing(ledger.session, standing._replace(reviewed=teacher.cache.head, unreviewed=0))
-    # Lessons that came after the doubted ones took their steps against them, and would now lean too far.
-    since = max(doubted_from, head - rule.retrained)
-    for owner in ledger.sharers_since(since) if since < head else ():
+    _retrain_after(teacher, doubted_from, head)
+
+
+def _retrain_after(teacher: Teacher, first: int, head: int, also: Collection[str] = ()) -> None:
+    """Lessons that came after withdrawn ones took their steps against them, and would now lean too far."""
+    ledger, since = teacher.ledger, max(first, head - teacher.cache.scorer.parameters.review.retrained)
+    for owner in {*ledger.sharers_since(since), *also} if since < head else ():
         standing = teachers.standing(ledger.session, owner)
         after = min(since, standing.redo_after) if standing.redo_through > standing.redo_after else since
         teachers.put_standing(

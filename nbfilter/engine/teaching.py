@@ -154,6 +154,7 @@ class Teacher:
             teachers.put_standing(
                 self.ledger.session, standing._replace(unreviewed=standing.unreviewed + weight)
             )
+        self._unreviewed.clear()
 
     def measured(
         self,

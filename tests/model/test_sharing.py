@@ -1,6 +1,7 @@
 """Which of a user's lessons reach the model that everyone starts from."""
 
 import sqlite3
+import time
 from contextlib import closing
 from itertools import permutations
 
@@ -74,6 +75,38 @@ def test_a_mass_move_by_a_trusted_user_stays_private(site):
     teach(site, ANN, 500, each=30, topics=["ham"], is_wrong=True)
     assert (site.status().discounted, shared(site)) == ({}, (480, 480))
     assert labels(site, NEW) == ({"ham"}, {"spam"})
+
+
+def log_odds(site, user, topic):
+    return site.explain(letter(topic, 9000).replace(b"From: ", b"From: new"), user).questions[0].score
+
+
+@pytest.mark.parametrize("dragged", [5, 40])
+def test_undoing_a_mass_move_restores_the_users_standing_and_scores(site, dragged):
+    teach(site, ANN, 0)
+    teach(site, BOB, 100)
+    before, since = log_odds(site, BOB, "ham"), time.time()
+    teach(site, BOB, 100, each=dragged, topics=["ham"], is_wrong=True)
+    site.undo(BOB, since)
+    assert (site.status().discounted, shared(site)) == ({}, (80, 80))
+    assert log_odds(site, BOB, "ham") == pytest.approx(before, rel=0.25)
+
+
+def test_nobody_stays_discounted_on_the_word_of_a_user_who_is_removed(site):
+    teach(site, ANN, 0, topics=["ham"])
+    teach(site, BOB, 100, topics=["ham"], is_wrong=True)
+    assert site.status().discounted == {BOB: ["spam"]}
+    site.remove_user(ANN)
+    assert (site.status().discounted, shared(site)) == ({}, (0, 40))
+
+
+def test_the_others_lessons_make_up_for_those_of_a_user_who_is_removed(site):
+    teach(site, ANN, 0)
+    teach(site, BOB, 100)
+    site.remove_user(ANN)
+    found = log_odds(site, NEW, "spam")
+    site.rebuild()
+    assert found == pytest.approx(log_odds(site, NEW, "spam"), rel=0.25)
 
 
 def test_a_user_who_puts_their_mail_right_is_trusted_again(site):
