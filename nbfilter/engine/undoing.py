@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from nbfilter.engine import reviewing
+from nbfilter.engine import recording, reviewing
 from nbfilter.engine.classes import FIXED_NAMES
 from nbfilter.engine.teaching import Teacher
 from nbfilter.lessons import Outcome, Receipt
@@ -42,7 +42,7 @@ def plan(ledger: Ledger, owner: str, since: float, first_training: bool) -> Undo
 def undo(teacher: Teacher, owner: str, since: float, first_training: bool) -> list[Receipt]:
     ledger, session = teacher.ledger, teacher.ledger.session
     steps = list(_steps(ledger, owner, since, first_training))
-    head = teacher.cache.head
+    head, undone = teacher.cache.head, []
     for step in steps:
         if step.entry_id is None:
             entry = forgotten.entry(session, ledger.packer, owner, step.identity)
@@ -55,6 +55,8 @@ def undo(teacher: Teacher, owner: str, since: float, first_training: bool) -> li
             teacher.restore(entry, step.earlier)
         else:
             forgotten.note(session, entry, time.time())
+        undone.append((entry, step.earlier, step.receipt.now))
+    recording.note_undone(session, undone)
     if taken := [step.entry_id for step in steps if step.entry_id is not None]:
         teacher.finish()
         reviewing.after_taking_back(teacher, min(taken), head, owner)

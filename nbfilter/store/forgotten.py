@@ -105,6 +105,7 @@ def entry(session: Session, packer: Packer, owner: str, identity: bytes) -> Entr
         origin=kept.origin,
         other_side=kept.other_side,
         tagged_spam=kept.tagged_spam,
+        screening=kept.screening,
     )
 
 

@@ -48,7 +48,10 @@ OLD_EVENTS = Table(
 
 
 class Reaction(NamedTuple):
-    """A user has taught a message as `label`. Its verdict is under one of the `messages` keys, if any."""
+    """A user has taught a message as `label`, or with an empty one has taken the lesson back.
+
+    Its verdict is under one of the `messages` keys, if any.
+    """
 
     at: float
     owner: str
@@ -131,8 +134,9 @@ def add_reactions(session: Session, reactions: Sequence[Reaction]) -> int:
             continue
         # Removing the teacher would not erase the name of their folder from a row that is not theirs.
         is_own = reaction.owner in (old.owner, NOBODY)
-        taught = reaction.label if is_own or reaction.label in (*RESERVED, old.label) else _ANOTHERS_FOLDER
-        if (new := old._replace(taught=taught, hint=int(reaction.hint))) == old:
+        is_public = reaction.label in ("", *RESERVED, old.label)
+        taught = reaction.label if is_own or is_public else _ANOTHERS_FOLDER
+        if (new := old._replace(taught=taught, hint=int(reaction.hint and bool(taught)))) == old:
             continue
         corrected = is_correction(new.label, taught, reaction.hint)
         session.run(

@@ -4,6 +4,7 @@ import time
 import pytest
 
 from nbfilter import Filter
+from nbfilter.config.model import Upstream
 from nbfilter.config.settings import Config, Storage
 from nbfilter.feedback import comparison
 from nbfilter.feedback.maildir_view import MaildirView
@@ -129,3 +130,17 @@ def test_a_rescue_that_the_model_agreed_with_stays_a_correction(model, ledger):
     model.forget(rescued, ANN)
     model.undo(ANN, since)
     assert corrections() == before
+
+
+def test_a_restored_rescue_counts_against_the_upstream_filter_again(tmp_path):
+    accused = b"X-Spam-Status: Yes, score=6\n"
+    rescued = [accused + letter("ham", number) for number in range(2)]
+    stranger = accused + letter("ham", 900).replace(b"From: ", b"From: new")
+    with Filter(tmp_path / "db", Config(upstream=Upstream(filter="rspamd"))) as model:
+        model.teach(Lesson(letter(topic, n), topic, ANN) for n in range(10, 40) for topic in ("ham", "spam"))
+        model.teach(Lesson(raw, "ham", ANN) for raw in rescued)
+        since = time.time()
+        model.teach(Lesson(raw, None, ANN) for raw in rescued)
+        assert model.classify(stranger, ANN).label == "spam"
+        model.undo(ANN, since)
+        assert model.classify(stranger, ANN).label != "spam"

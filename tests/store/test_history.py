@@ -184,3 +184,24 @@ def test_the_events_of_an_older_format_join_the_record(location, is_export):
             ("spam", 0.99, ""),
         ]
         assert b"history_events" not in b"".join(mail_filter.export_lines())
+
+
+def test_a_lesson_that_is_taken_back_is_no_correction(mail_filter):
+    def state():
+        taught = [past.afterwards for past in mail_filter.history().recent_verdicts()]
+        return taught[::-1], totals(mail_filter)[1], mail_filter.history().agreement(30).neither
+
+    read, unread = mail = [b"X-Spam-Status: No, score=0\n" + letter("ham", number) for number in range(2)]
+    mail_filter.record([delivery(mail_filter, raw, "ham") for raw in mail])
+    mail_filter.teach([Lesson(read, "ham", ANN, hint=True)])
+    before, since = state(), time.time()
+    assert before[:2] == (["left it as ham", "nothing yet"], 0)
+    mail_filter.teach([Lesson(raw, "spam", ANN) for raw in mail])
+    junked, then = state(), time.time()
+    assert junked[:2] == (["corrected it to spam"] * 2, 2)
+    mail_filter.forget(unread, ANN)
+    assert state()[:2] == (["corrected it to spam", "nothing yet"], 1)
+    mail_filter.undo(ANN, then)
+    assert state() == junked
+    mail_filter.undo(ANN, since)
+    assert state() == before
