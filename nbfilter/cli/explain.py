@@ -12,7 +12,7 @@ from nbfilter.cli.printing import printable
 from nbfilter.engine.filter import Filter
 from nbfilter.explanation import Clue, Explanation, Question
 from nbfilter.store.verdicts import described
-from nbfilter.verdict import Decider
+from nbfilter.verdict import Cause
 
 
 @click.command("explain")
@@ -33,7 +33,7 @@ def command(invocation: Invocation, path: str | None, top: int, as_json: bool, u
     verdict = explanation.verdict
     shares = " ".join(f"{name}={share:.3f}" for name, share in list(verdict.posteriors.items())[:5])
     lines = [f"{verdict.label}  {shares}", *explanation.notes]
-    if verdict.cause.by != Decider.MODEL:
+    if verdict.cause != Cause():
         lines.append(f"Decided by: {described(verdict.cause)}.")
     for question in explanation.questions:
         lines += _lines(question, top)

@@ -3,6 +3,8 @@
 The caller holds the replica's lock. No message makes it raise.
 """
 
+from collections.abc import Iterator
+
 from nbfilter.config.settings import Config
 from nbfilter.engine.judging import Judgement, as_not_spam
 from nbfilter.engine.model_cache import ModelCache
@@ -19,24 +21,25 @@ def listed(
     lists = cache.lists
     if NOBODY not in lists and owner not in lists:
         return judgement.verdict
-    sender = Sender(header, owner, config)
+    sender, passed_over = Sender(header, owner, config), ""
     for whose in (owner, NOBODY) if owner else (NOBODY,):
-        if found := _deciding(lists.get(whose, {}), sender):
-            action, entry = found
+        for action, entry in _covering(lists.get(whose, {}), sender):
+            named = f"{action} {entry} for {'this user' if whose else 'everyone'}"
             if action == Action.BLOCK:
                 verdict = certain(SPAM, judgement.verdict)
+            elif doubt := sender.doubt(entry):
+                passed_over = passed_over or f'"{named}" was passed over, since {doubt}'
+                continue
             else:
                 verdict = as_not_spam(judgement, cache.scorer, config.model)
-            detail = f"{action} {entry} for {'this user' if whose else 'everyone'}"
-            return verdict._replace(cause=Cause(Decider.LIST, detail))
-    return judgement.verdict
+            return verdict._replace(cause=Cause(Decider.LIST, named))
+    if not passed_over:
+        return judgement.verdict
+    by, detail = judgement.verdict.cause
+    return judgement.verdict._replace(cause=Cause(by, f"{detail}; {passed_over}" if detail else passed_over))
 
 
-def _deciding(entries: dict[str, Action], sender: Sender) -> tuple[Action, str] | None:
-    """The narrowest entry. One that allows what cannot be believed is passed over, so a wider may block."""
+def _covering(entries: dict[str, Action], sender: Sender) -> Iterator[tuple[Action, str]]:
+    """The narrowest first."""
     for author in sender.authors:
-        for entry in author.entries:
-            action = entries.get(entry)
-            if action and (action == Action.BLOCK or sender.is_believed(entry)):
-                return action, entry
-    return None
+        yield from ((entries[entry], entry) for entry in author.entries if entry in entries)

@@ -60,15 +60,20 @@ class Sender:
 
     def is_believed(self, entry: str) -> bool:
         """Whether the message may be let through on the strength of an entry that covers its sender."""
+        return not self.doubt(entry)
+
+    def doubt(self, entry: str) -> str:
+        """Why it may not be, in words. It is empty if it may."""
         if len(self.authors) != 1 or not self.authors[0].alone:
-            return False
+            return "From is not one plain address"
         address, fields = self.authors[0].address, split_fields(self._header)[0]
         domain = _domain_of(address).encode()
         results = [value for name, value in fields if name == b"authentication-results"]
         result = dmarc(results, self._config.upstream.authserv_id.lower().encode(), domain)
         if result in (PASSED, FAILED):
-            return result == PASSED
-        return not self._is_easy_to_guess(entry, fields)
+            return "" if result == PASSED else "the mail failed DMARC"
+        is_easy = self._is_easy_to_guess(entry, fields)
+        return "mail from your own domain needs a DMARC pass" if is_easy else ""
 
     def _is_easy_to_guess(self, entry: str, fields: list[Field]) -> bool:
         """Any spammer knows the recipient's address and domain, and many put one of those in From."""

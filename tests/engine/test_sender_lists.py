@@ -259,3 +259,18 @@ def test_lists_outlast_an_export_and_a_rebuild(model, location):
         assert copy.classify(mail(KIM), ANN).label == "spam"
         header = dict(fields(copy.classify(mail("From: jörg@other.example")), Headers()))["X-NBFilter-List"]
         assert header.startswith("=?utf-8?b?")
+
+
+@pytest.mark.parametrize(
+    ("header", "entry", "doubt"),
+    [
+        (FAIL + KIM, "@shop.example", "the mail failed DMARC"),
+        (f"{KIM}, lee@else.example", "@shop.example", "From is not one plain address"),
+        ("From: boss@example.org", "@example.org", "mail from your own domain needs a DMARC pass"),
+    ],
+)
+def test_the_verdict_says_why_an_entry_was_passed_over(model, header, entry, doubt):
+    model.allow_senders(entry, ANN)
+    verdict = model.classify(mail(header), ANN)
+    assert verdict.cause.detail == f'"allow {entry} for this user" was passed over, since {doubt}'
+    assert "X-NBFilter-List" not in dict(fields(verdict, Headers()))
