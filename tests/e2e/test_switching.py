@@ -101,6 +101,18 @@ def test_compare_shows_whom_the_user_sided_with(site):
         eventually(lambda: "sided with nbfilter on 1 " in site.step("compare.sh"))
 
 
+def test_rescues_from_before_the_switch_count_against_the_old_filter(site):
+    accused = b"X-Spam-Status: Yes, score=6\n"
+    for number in range(40):
+        site.box.put("INBOX", accused * (number < 2) + letter("ham", number), "S")
+        site.box.put("Junk", accused + letter("spam", number))
+    site.config.write_text(site.config.read_text() + recipe(PAGE, "upstream.toml"))
+    site.step("train.sh")
+    for topic in ("ham", "spam"):
+        raw = accused + letter(topic, 60).replace(b"From: ", b"From: new")
+        assert site.run("nbfilter", "classify", "--user", ANN, stdin=raw).split()[1] == topic
+
+
 def test_training_again_learns_nothing_from_the_old_filters_junk(site):
     fields = ["X-Spam: Yes", "X-Spam-Flag: YES", "X-Bogosity: Spam, tests=bogofilter"]
     for number, field in enumerate(fields):
