@@ -32,6 +32,7 @@ def command(invocation: Invocation, user: str | None, limit: int, as_json: bool)
     with Filter(config.database, config) as mail_filter:
         history, user = mail_filter.history(), None if user is None else mail_filter.user(checked_user(user))
         agreement = history.agreement(KEPT_DAYS, user)
+        has_had_mail = user is None or history.has_had_mail(user)
         disputed = list(history.every(Search(user, disputed=True), limit))
     if not (agreement.compared or config.upstream.filter):
         raise InputError("there is nothing to compare with: name the other filter in `[upstream] filter`")
@@ -42,6 +43,8 @@ def command(invocation: Invocation, user: str | None, limit: int, as_json: bool)
         click.echo(json.dumps(data | {"disagreements": list(map(as_data, disputed))}))
         return
     text = list(_summary(agreement, config.upstream.filter or "upstream"))
+    if not has_had_mail:
+        text = [f"No mail for {user} is on record in the last {KEPT_DAYS} days."]
     if disputed:
         text += ["", "The latest disagreements:"]
     for past in disputed:

@@ -6,14 +6,13 @@ from datetime import UTC, datetime
 
 from nbfilter.engine.explaining import WHOLE
 from nbfilter.store.verdicts import REFUSED, SUPERSEDED, PastVerdict
-from nbfilter.verdict import RESERVED, SPAM, UNSURE
+from nbfilter.verdict import RESERVED, SPAM
 
 _FATES = {REFUSED: ", and refused", SUPERSEDED: ", and later judged again"}
 
 
 def lines(past: PastVerdict) -> Iterator[str]:
-    chance = "" if past.probability is None else f"{past.probability:.1%}"
-    chance = f" ({chance} spam)" if chance and past.label == UNSURE else chance and f" ({chance})"
+    chance = past.chance and f" ({past.chance})"
     whose = f" for {past.user}" if past.user else ""
     via = f" by {past.via}" if past.via else ""
     yield f"{_local(past.at)}  {past.label}{chance}{whose}{via}{_FATES.get(past.fate, '')}"

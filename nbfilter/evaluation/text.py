@@ -40,6 +40,8 @@ def _details(result: Result, whose: str) -> Iterator[str]:
         yield from ("", f"Mail that looks misfiled{whose}", *_table(rows, numbers=(2,)))
         if result.misfiled_unlisted:
             yield f"  {wording.unlisted(result)}"
+    elif not result.misfiled_unlisted:
+        yield from ("", f"No mail looks misfiled{whose}.")
 
 
 def _table(rows: list[list[str]], numbers: Sequence[int] = ()) -> Iterator[str]:

@@ -125,6 +125,13 @@ class PastVerdict(NamedTuple):
         return is_correction(self.label, self.taught, self.hint)
 
     @property
+    def chance(self) -> str:
+        """The probability in words. It is cut, not rounded, so that only a certainty shows as 100%."""
+        if self.probability is None:
+            return ""
+        return f"{int(1000 * self.probability) / 1000:.1%}" + (" spam" if self.label == UNSURE else "")
+
+    @property
     def decided_by(self) -> str:
         """In words."""
         return described(self.cause)

@@ -66,7 +66,9 @@ def test_the_daemon_records_what_it_delivers_once(model, tmp_path):
     assert "  receipts (" in text and "spam.example" not in text and "\x1b" not in text
     text = nbfilter(*config, "compare").stdout.decode()
     assert "disagreed on 1 of 1" in text and "nbfilter on 0 and with rspamd on 1" in text
-    assert "corrected it to ham" in text
+    assert "corrected it to ham" in text and "spam (99.9%)" in text
+    text = nbfilter(*config, "compare", "--user", "nna@example.org").stdout.decode()
+    assert text == "No mail for nna@example.org is on record in the last 30 days.\n"
 
 
 def test_filter_records_without_a_daemon_and_does_not_wait_for_a_writer(model, tmp_path):

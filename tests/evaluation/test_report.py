@@ -109,3 +109,7 @@ def test_every_table_counts_the_same_mistakes(seed):
 
 def test_a_long_list_of_misfiled_mail_says_how_to_see_the_rest():
     assert "  5 more: --misfiled 25 lists them all." in text.lines(made(ANSWERS * 25))
+
+
+def test_the_report_says_if_nothing_looks_misfiled():
+    assert "No mail looks misfiled." in text.lines(made(ANSWERS[:3]))
