@@ -7,6 +7,7 @@ import socket
 import tracemalloc
 
 import pytest
+import trustme
 
 from nbfilter.endpoints import admission
 from nbfilter.endpoints.admission import Connections, Room
@@ -147,3 +148,11 @@ async def test_relaying_a_large_message_takes_under_three_times_its_size(tmp_pat
         finally:
             tracemalloc.stop()
     assert len(raw) < peak < 3 * len(raw)
+
+
+async def test_a_client_that_stalls_in_its_handshake_gives_way(start, tmp_path):
+    trustme.CA().issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
+    relay = await start(limits={"connections": 1}, tls_certificate=str(tmp_path / "pem"))
+    assert (await (await relay.connect()).ask("STARTTLS")).startswith("220")
+    assert (await relay.send()).startswith("250")
+    await until(lambda: len(relay.listeners.services.sessions) == 1)
