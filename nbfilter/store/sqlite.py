@@ -19,7 +19,7 @@ IN_MEMORY = ":memory:"
 _APPLICATION_ID = int.from_bytes(b"nbfl")
 _LOCK_SECONDS = 10.0
 _WAL_STEP_BYTES = 16 << 20
-_WAL_WAIT_MILLISECONDS = 100
+_WAL_WAIT_SECONDS = 0.1
 _LAYOUT = ("PRAGMA page_size = 8192", "PRAGMA auto_vacuum = INCREMENTAL", "PRAGMA journal_mode = WAL")
 _CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another program",
@@ -65,6 +65,19 @@ class _Connection:
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
             time.sleep(0.0005)
+
+    def empty_wal(self, seconds: float) -> bool:
+        """Whether it could be done in that time. SQLite waits for readers, but not for another checkpoint."""
+        deadline = time.monotonic() + seconds
+        self.run(f"PRAGMA busy_timeout = {_WAL_WAIT_SECONDS * 1000:.0f}")
+        try:
+            while self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.005)
+            return True
+        finally:
+            self.run("PRAGMA busy_timeout = 0")
 
 
 class SqliteDatabase:
@@ -142,9 +155,7 @@ class SqliteDatabase:
             try:
                 self._check()
                 self._writer.when_free("VACUUM")
-                self._writer.run(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000:.0f}")
-                is_blocked = self._writer.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
-                self._writer.run("PRAGMA busy_timeout = 0")
+                is_blocked = not self._writer.empty_wal(_LOCK_SECONDS)
             except sqlite3.Error as error:
                 raise self._explained(error) from error
         if is_blocked:
@@ -254,15 +265,8 @@ class SqliteDatabase:
         """SQLite starts its WAL again only in a lull, and two busy writers may never leave one."""
         size = os.stat(f"{self.location}-wal").st_size
         # A long read makes every try fail, so there is one for each step of growth.
-        steps, before = size // _WAL_STEP_BYTES, self._wal_steps
-        self._wal_steps = steps
-        if steps > before:
-            connection.run(f"PRAGMA busy_timeout = {_WAL_WAIT_MILLISECONDS}")
-            try:
-                if not connection.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-                    self._wal_steps = 0
-            finally:
-                connection.run("PRAGMA busy_timeout = 0")
+        steps = size // _WAL_STEP_BYTES
+        self._wal_steps = 0 if steps > self._wal_steps and connection.empty_wal(_WAL_WAIT_SECONDS) else steps
 
     def _explained(self, error: sqlite3.Error | OSError | UnicodeDecodeError) -> StoreError:
         detail = error.strerror if isinstance(error, OSError) else error

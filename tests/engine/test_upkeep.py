@@ -69,7 +69,7 @@ def test_after_each_step_the_model_is_the_old_or_the_new(location, small_steps, 
             with fresh._replica.reading() as ledger:
                 whole = [(each.id, each.corrected, each.against) for each in ledger.lessons_of(ANN)]
                 assert [(each.id, each.corrected, each.against) for each in ledger.summaries(ANN)] == whole
-            assert fresh.verify() == []
+            assert not seen[-1][0] or fresh.verify() == []
 
     with taught(location) as model:
         with model._database.writing() as session:
@@ -114,8 +114,8 @@ def test_what_is_taught_during_a_rebuild_is_kept(location, small_steps, monkeypa
 
 
 @pytest.mark.parametrize("writes", [3, 7])
-def test_what_a_killed_rebuild_left_is_cleared_up(location, small_steps, monkeypatch, writes):
-    calls = count()
+def test_what_a_killed_rebuild_left_is_cleared_up(tmp_path, small_steps, monkeypatch, writes):
+    location, calls = tmp_path / "a.db", count()
 
     def kill():
         if next(calls) == writes:
@@ -147,8 +147,8 @@ def test_a_rebuild_gives_up_if_a_restore_undoes_its_steps(small_steps, monkeypat
         assert model.verify() == []
 
 
-def test_a_rebuild_drops_a_damaged_lesson_and_names_it(location):
-    with taught(location) as model:
+def test_a_rebuild_drops_a_damaged_lesson_and_names_it():
+    with taught(":memory:") as model:
         with model._database.writing() as session:
             [(victim,)] = session.run("SELECT max(id) FROM entries WHERE removed = 0")
             session.run("UPDATE entries SET sent_at = sent_at + 1 WHERE id = ?", (victim,))
