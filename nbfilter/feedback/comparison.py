@@ -103,6 +103,7 @@ class Comparison:
     def _look_ahead(self, later: Sequence[Place]) -> None:
         """The signs of a restore may all lie beyond the first batch, which must not be taught before them."""
         look = self._look
+        later = [place for place in later if place not in look.found.overtaken]
         if later and not look.upheaval.is_on:
             sample = [each for place in later[:: -1 - len(later) // _SAMPLED] if (each := self._fetch(place))]
             look.batch.recall(arrival.copy for arrival in sample)
@@ -120,6 +121,8 @@ class Comparison:
         look.filter.reread(readings, look.user)
         look.batch.recall(arrival.copy for arrival in found)
         look.batch.recall_wrapped(readings)
+        for copy in (arrival.copy for arrival in found if arrival.copy.place in look.found.overtaken):
+            look.batch.copies[copy.identity].pop(copy.place, None)
         look.moves = look.seen.moves.of(reading.identity for reading in readings)
         if not look.is_old:
             self._recall_glimpses([arrival.copy for arrival in found])

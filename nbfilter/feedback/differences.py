@@ -4,6 +4,7 @@ A folder that cannot be listed is logged, and taken to be as it was.
 """
 
 import logging
+from collections import Counter
 from collections.abc import Mapping
 
 from nbfilter.feedback.backlog import Backlog
@@ -11,7 +12,7 @@ from nbfilter.feedback.labels import Labels, ServerView
 from nbfilter.feedback.listings import Listing, OnDisk, View, interleaved
 from nbfilter.mailboxes.marks import Mark
 from nbfilter.mailboxes.roles import INBOX
-from nbfilter.store.mailbox_state import FolderRecord, MailboxState, Place
+from nbfilter.store.mailbox_state import LEFT, UNJUDGED, FolderRecord, MailboxState, Place
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class Differences:
     `arrivals` are new, in the order to read them, `remarked` have other marks, and `leaving` are empty now.
     `replaced` have another file under the same name. The folders that are `remade` are not the ones that
     had their names before. `uncounted` are Gmail's folders that are no class, but have records.
+    The `overtaken` arrive again: a listing took them for new mail before the events of their move had come.
     """
 
     def __init__(self, view: View, seen: MailboxState, labels: Labels | None, user: str | None) -> None:
@@ -32,6 +34,7 @@ class Differences:
         self.listings: dict[str, Listing] = {}
         self.unlisted: set[str] = set()
         self.arrivals: list[Place] = []
+        self.overtaken: set[Place] = set()
         self.remarked: list[Place] = []
         self.leaving: set[Place] = set()
         self.replaced: dict[Place, int] = {}
@@ -84,7 +87,14 @@ class Differences:
             stayed = [(folder, key) for key in present if key in known]
             if replaced := self._replaced(sample := stayed[:: -1 - len(stayed) // _FILES_SAMPLED]):
                 self.replaced |= replaced if len(sample) == len(stayed) else self._replaced(stayed)
-        return [key for key in present if key not in known]
+        if not self._labels:
+            self._find_overtaken([(folder, key) for key in listing.moved if key in known and key in present])
+        return [key for key in present if key not in known or (folder, key) in self.overtaken]
+
+    def _find_overtaken(self, moved: list[Place]) -> None:
+        unexplained = [copy for copy in self._seen.at(moved) if copy.placed in (UNJUDGED, LEFT)]
+        copies = Counter(copy.identity for copy in self._seen.copies(each.identity for each in unexplained))
+        self.overtaken.update(copy.place for copy in unexplained if copies[copy.identity] == 1)
 
     def _replaced(self, places: list[Place]) -> dict[Place, int]:
         files = ((copy, self.file_at(copy.place)) for copy in self._seen.at(places) if copy.file)

@@ -181,3 +181,13 @@ def test_a_rescue_by_copying_and_flagging_that_only_events_saw(box):
     box.look()
     file = box.put("Junk", tagged(mail(1), "spam"), "")
     assert box.look(touched=[file, box.copy(file, "INBOX"), box.flag(file, "T")]) == "ham"
+
+
+def test_a_rescue_whose_events_come_after_a_listing(box):
+    box.folder("Junk")
+    box.look()
+    file = box.put("Junk", tagged(mail(1), "spam"))
+    events = [file, box.move(file, "INBOX")]
+    assert (box.look(), box.look(touched=events)) == (None, "ham")
+    box.mail_filter.forget(mail(1), USER)
+    assert box.look(touched=events) is None
