@@ -6,6 +6,7 @@ from itertools import count, pairwise
 
 import pytest
 
+from benchmarks.reliability import long_jobs
 from nbfilter import Filter
 from nbfilter.config.settings import Config, Storage
 from nbfilter.engine import rebuilding, upkeep
@@ -154,6 +155,13 @@ def test_a_rebuild_drops_a_damaged_lesson_and_names_it():
             session.run("UPDATE entries SET sent_at = sent_at + 1 WHERE id = ?", (victim,))
         assert model.rebuild() == [(victim, ANN)]
         assert (sum(model.status(ANN).classes.values()), model.verify()) == (35, [])
+
+
+def test_the_trial_loses_no_lesson_to_a_rebuild_in_another_process(tmp_path, monkeypatch):
+    monkeypatch.setattr(long_jobs, "_WORDS", 20)
+    long_jobs.fill(tmp_path / "full.db", 500)
+    outcome = long_jobs.run(tmp_path / "full.db", "Rebuild")
+    assert (outcome.lost, outcome.faults) == (0, [])
 
 
 def cuts_of(held, count):
