@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
+from benchmarks.reliability import large_user
 from nbfilter import Filter
 from nbfilter.config.model import Model
 from nbfilter.config.settings import Config, Storage
@@ -171,6 +172,15 @@ async def test_a_server_that_hangs_leaves_nobody_unscored(postgres, monkeypatch,
             assert {verdicts[0].label for verdicts in await asyncio.gather(*cold)} == {"ham"}
         eventually(lambda: worker.classify(raw, BOB).label == "travel")
         scoring.close()
+
+
+def test_the_trial_scores_everyones_mail_beside_a_large_user(tmp_path, monkeypatch):
+    monkeypatch.setattr(large_user, "SMALL", [ANN, BOB])
+    monkeypatch.setattr(large_user, "_USUAL_SECONDS", 0.05)
+    monkeypatch.setattr(large_user, "_LARGE_MESSAGES", 1)
+    large_user.build(tmp_path / "model.db", folders=10, lessons=30)
+    outcome = large_user.run(tmp_path, tmp_path / "model.db", rounds=1)
+    assert outcome.unscored == 0 and outcome.waits[large_user.ACTIVE]
 
 
 def sized(nbytes):
