@@ -107,7 +107,7 @@ def test_folders_never_share_a_class_or_take_a_reserved_name(mail_filter):
 def test_a_folder_is_renamed_and_retired(mail_filter):
     train(mail_filter, TOPICS, user="ann")
     mail_filter.rename_folder("travel", "Trips", "ann")
-    assert mail_filter.classify(letter("travel", 99), "ann")[::2] == ("trips", "Trips")
+    assert mail_filter.classify(letter("travel", 99), "ann")[:3:2] == ("trips", "Trips")
     mail_filter.set_folder_active("Trips", False, "ann")
     assert "trips" not in mail_filter.classify(letter("travel", 99), "ann").posteriors
 
