@@ -66,12 +66,12 @@ class LazyFilter:
     def classify_shared(self, message: bytes | Reading) -> Verdict:
         return self.opened().classify_shared(message)
 
-    def classify_at_once(self, raw: bytes, user: str | None) -> Verdict | None:
+    def classify_at_once(self, mail: Sequence[tuple[bytes, str | None]]) -> list[Verdict | None]:
         if self._filter is None:
-            return None
-        if user is not None and is_blank_user(user):
-            return self._filter.classify_for_no_user_at_once(raw)
-        return self._filter.classify_at_once(raw, user)
+            return [None] * len(mail)
+        return self._filter.classify_at_once(
+            [(raw, NOBODY if user and is_blank_user(user) else user) for raw, user in mail]
+        )
 
     def teach(self, lessons: Sequence[Lesson]) -> list[Receipt]:
         return self.opened().teach(

@@ -41,7 +41,13 @@ def verdicts(
     return [grounded(*each, config) for each in zip(found, readings, weighed, strict=True)] if kept else found
 
 
-def verdict_at_once(
+def verdicts_at_once(
+    replica: Replica, reader: Reader, mail: list[tuple[bytes, str | None]], kept: bool
+) -> list[Verdict | None]:
+    return [_verdict_at_once(replica, reader, raw, owner, kept) for raw, owner in mail]
+
+
+def _verdict_at_once(
     replica: Replica, reader: Reader, raw: bytes, owner: str | None, kept: bool = False
 ) -> Verdict | None:
     if not (models := replica.at_hand(owner)):

@@ -132,27 +132,18 @@ class Filter:
         """For one copy that several people will read: no private folder's name can appear in it."""
         return self._classify(message, self._shared_owner())
 
-    def classify_at_once(self, raw: bytes, user: str | None) -> Verdict | None:
-        """For an event loop, after `keep_up`: a user's verdict, or for None the shared one.
+    def classify_at_once(self, mail: Sequence[tuple[bytes, str | None]]) -> list[Verdict | None]:
+        """For an event loop, after `keep_up`: a verdict for each user, or for None the shared one.
 
-        It gives None rather than wait for a plugin, another thread or a reading of the ledger.
+        A user of NOBODY has the verdict of `classify` with no user. It gives None for each message that
+        would have to wait for a plugin, another thread or a reading of the ledger.
         """
         if self._plugins:
-            return None
-        owner = self._shared_owner() if user is None else self._owner(user)
-        return classifying.verdict_at_once(
-            self._replica, self._reader, raw, owner, self.monitor.keeps_verdicts
-        )
-
-    def classify_for_no_user_at_once(self, raw: bytes) -> Verdict | None:
-        """As `classify_at_once`, but the verdict is that of `classify` with no user."""
-        return (
-            None
-            if self._plugins
-            else classifying.verdict_at_once(
-                self._replica, self._reader, raw, NOBODY, self.monitor.keeps_verdicts
-            )
-        )
+            return [None] * len(mail)
+        owned = [
+            (raw, self._shared_owner() if user is None else user and self._owner(user)) for raw, user in mail
+        ]
+        return classifying.verdicts_at_once(self._replica, self._reader, owned, self.monitor.keeps_verdicts)
 
     def classify_for_record(self, raw: bytes, user: str | None = None) -> Verdict:
         """As `classify`, but the verdict has its `grounds`, which `record` keeps."""

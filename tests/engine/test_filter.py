@@ -41,10 +41,10 @@ def test_a_verdict_at_once_is_the_usual_one_or_none(tmp_path):
         daemon.keep_up()
         for label in ("spam", "ham"):
             other.learn(letter(label, 1), label)
-            assert daemon.classify_at_once(raw, "ann@x") is None
-            assert daemon.classify(raw, "ann@x") == daemon.classify_at_once(raw, "ann@x")
-        assert daemon.classify_at_once(raw, "bob@x") is None
-        assert daemon.classify_shared(raw) == daemon.classify_at_once(raw, None)
+            assert daemon.classify_at_once([(raw, "ann@x")])[0] is None
+            assert daemon.classify(raw, "ann@x") == daemon.classify_at_once([(raw, "ann@x")])[0]
+        assert daemon.classify_at_once([(raw, "bob@x")])[0] is None
+        assert daemon.classify_shared(raw) == daemon.classify_at_once([(raw, None)])[0]
 
 
 def test_learning_twice_changes_nothing(mail_filter):

@@ -65,7 +65,9 @@ def test_a_listener_scores_for_a_blank_user_and_teaches_only_for_none(tmp_path):
     with LazyFilter(Config(database=str(tmp_path / "filter.db"))) as lazy:
         lazy.teach([Lesson(SPAM, "spam", NOBODY)])
         for user in map(lazy.user, BLANK_USERS[1:]):
-            assert lazy.classify(SPAM, user) == lazy.classify_at_once(SPAM, user) == lazy.classify(SPAM)
+            assert (
+                lazy.classify(SPAM, user) == lazy.classify_at_once([(SPAM, user)])[0] == lazy.classify(SPAM)
+            )
             with pytest.raises(InputError, match="empty"):
                 lazy.teach([Lesson(SPAM, "ham", user)])
         assert lazy.opened().classes_by_user() == {NOBODY: {"spam": 1}}

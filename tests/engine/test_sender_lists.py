@@ -245,7 +245,9 @@ def test_another_process_follows_every_change(location):
         ]:
             change()
             eventually(lambda label=label: worker.classify(raw, ANN).label == label)
-            eventually(lambda label=label: getattr(worker.classify_at_once(raw, ANN), "label", "") == label)
+            eventually(
+                lambda label=label: getattr(worker.classify_at_once([(raw, ANN)])[0], "label", "") == label
+            )
         assert admin.verify() == []
         assert ANN.encode() not in b"".join(admin.export_lines())
 

@@ -126,6 +126,6 @@ def test_an_event_loop_never_waits_for_the_child(tmp_path):
     with Filter(tmp_path / "db") as mail_filter:
         mail_filter.keep_up()
         page, document = mixed(part(b"<html>word")), mixed(part(pdf(["word"])))
-        assert mail_filter.classify(page, "ann") == mail_filter.classify_at_once(page, "ann")
-        assert mail_filter.classify_at_once(document, "ann") is None
+        assert mail_filter.classify(page, "ann") == mail_filter.classify_at_once([(page, "ann")])[0]
+        assert mail_filter.classify_at_once([(document, "ann")])[0] is None
     assert echoes("after")

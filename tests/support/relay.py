@@ -42,8 +42,8 @@ class ScriptedFilter:
     def classify_shared(self, raw):
         return self.classify(raw)
 
-    def classify_at_once(self, raw, user):
-        return None
+    def classify_at_once(self, mail):
+        return [None] * len(mail)
 
     def user(self, address):
         return re.sub(r"\+[^@]*", "", address.lower())
