@@ -1,5 +1,6 @@
 """The command line: arguments and printing only."""
 
+import gc
 import os
 import sys
 
@@ -7,10 +8,9 @@ import sys
 def main() -> None:
     # Cores are used by processes. A BLAS thread pool would only slow the start and make forking unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing makes objects that all live on, so a collection meanwhile would find nothing.
+    gc.disable()
     if (options := plain_filter(sys.argv[1:])) is not None:
-        import gc
-
-        gc.disable()  # The process is too short to need it.
         from nbfilter.cli.piping import pipe
 
         pipe(options.get("--config"), options.get("--db"), options.get("--user"))

@@ -1,5 +1,6 @@
 """The `nbfilter` command. It loads one subcommand, and turns a mendable failure into one line and exit 1."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -57,6 +58,9 @@ class Root(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"nbfilter.cli.{cmd_name}").command
+        if not gc.isenabled():  # As `main` left it, until everything was imported.
+            gc.freeze()
+            gc.enable()
         return command
 
     def invoke(self, ctx: click.Context) -> None:

@@ -10,9 +10,8 @@ import signal
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 
 from nbfilter.config.settings import Config
 from nbfilter.engine.filter import Filter
@@ -41,6 +40,8 @@ Results = Generator[tuple[Note, T | Failure], None, None]
 # A worker's share at one time. It takes longer than a fork does, so two of them are worth the forks.
 CHUNK = 250
 _CHUNK_BYTES = 16 * 1024 * 1024
+# Chunks for each worker that may be under way or waiting for an earlier one.
+_AHEAD = 3
 # This much mail goes through each stage together, which keeps that stage in the processor's caches.
 _STAGE_BYTES = 200_000
 
@@ -50,12 +51,17 @@ def read_all(config: Config, messages: Iterable[tuple[Source, Note]]) -> Results
 
 
 def classify_all(
-    config: Config, messages: Iterable[tuple[Source, Note]], user: str | None
-) -> Results[Note, Verdict]:
+    config: Config,
+    messages: Iterable[tuple[Source, Note]],
+    user: str | None,
+    describe: Callable[[Verdict], T],
+) -> Results[Note, T]:
+    """The workers `describe` each verdict, so that only what is wanted of it is sent back."""
+
     @contextmanager
-    def job() -> Iterator[Work[Verdict]]:
+    def job() -> Iterator[Work[T]]:
         with Filter(config.database, config) as mail_filter:
-            yield partial(mail_filter.classify_many, user=user)
+            yield lambda raws: list(map(describe, mail_filter.classify_many(raws, user)))
 
     return _in_order(job, messages, config.processes())
 
@@ -107,38 +113,75 @@ def _load(source: Source) -> bytes | Failure:
 
 
 def _in_parallel(job: Job[T], first: list[Chunk[Note]], rest: Iterator[Chunk[Note]]) -> Results[Note, T]:
-    """A worker has one chunk at a time, so the two ends of its pipe are never both writing."""
+    """A worker has one chunk at a time, so the two ends of its pipe are never both writing.
+
+    Whichever finishes first is given the next, so that none waits for another.
+    """
+    from multiprocessing.connection import wait
+
+    with ExitStack() as stack:
+        waiting = deque(_Share[Note, T](chunk) for chunk in first)
+        busy = dict(zip(_start_workers(job, first, stack), waiting, strict=True))
+        idle: list[Connection] = []
+        while waiting:
+            # Made ready while the workers work.
+            following = next(rest, None)
+            while waiting and not (following and idle and len(waiting) < _AHEAD * len(first)):
+                if (results := waiting[0].results) is not None:
+                    yield from zip((note for _, note in waiting.popleft().chunk), results, strict=True)
+                    continue
+                for pipe in cast("list[Connection]", wait(busy)):
+                    busy.pop(pipe).receive(pipe)
+                    idle.append(pipe)
+            if following:
+                waiting.append(share := _Share[Note, T](following))
+                busy[idle[-1]] = share
+                share.send(idle.pop())
+
+
+class _Share(Generic[Note, T]):
+    """A chunk that a worker was given, with its `results` once they have come."""
+
+    def __init__(self, chunk: Chunk[Note]) -> None:
+        self.chunk = chunk
+        self.results: list[T | Failure] | None = None
+
+    def send(self, pipe: "Connection") -> None:
+        with self._worker_alive():
+            pipe.send(_sources(self.chunk))
+
+    def receive(self, pipe: "Connection") -> None:
+        with self._worker_alive():
+            answer = pipe.recv()
+        if isinstance(answer, NBFilterError):
+            raise answer
+        self.results = answer
+
+    @contextmanager
+    def _worker_alive(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError):
+            raise NBFilterError(f"a worker process died, at or after {self.chunk[0][0].name}") from None
+
+
+def _start_workers(job: Job[T], chunks: list[Chunk[Note]], stack: ExitStack) -> "list[Connection]":
     import multiprocessing
 
     # Nothing made from here on holds a cycle, so the collector would only walk the same objects again.
     gc.freeze()
     gc.set_threshold(50_000)
 
-    context = multiprocessing.get_context("fork")
-    busy: deque[tuple[Connection, Chunk[Note]]] = deque()
-    with ExitStack() as stack:
-        for share in first:
-            ours, theirs = context.Pipe()
-            busy.append((stack.enter_context(ours), share))
-            inherited = [pipe for pipe, _ in busy]
-            process = context.Process(target=_work, args=(job, _sources(share), theirs, inherited))
-            with theirs:
-                process.start()
-            stack.callback(process.join)
-            stack.callback(process.kill)
-        while busy:
-            pipe, chunk = busy.popleft()
-            following = next(rest, None)
-            try:
-                results = pipe.recv()
-                if isinstance(results, NBFilterError):
-                    raise results
-                if following:
-                    pipe.send(_sources(following))
-                    busy.append((pipe, following))
-            except (EOFError, OSError):
-                raise NBFilterError(f"a worker process died, at or after {chunk[0][0].name}") from None
-            yield from zip((note for _, note in chunk), results, strict=True)
+    context, pipes = multiprocessing.get_context("fork"), []
+    for chunk in chunks:
+        ours, theirs = context.Pipe()
+        pipes.append(stack.enter_context(ours))
+        process = context.Process(target=_work, args=(job, _sources(chunk), theirs, pipes))
+        with theirs:
+            process.start()
+        stack.callback(process.join)
+        stack.callback(process.kill)
+    return pipes
 
 
 def _sources(chunk: Chunk[Note]) -> list[Source]:

@@ -1,16 +1,19 @@
 """Open mail that may be compressed. Damage, encryption, or more than the limit, raises InputError."""
 
 import io
+import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, cast
+from functools import partial
+from typing import IO, Any, cast
 
 from nbfilter.errors import InputError
 
 MESSAGE_BYTES = 256 * 1024 * 1024
 MAGIC_BYTES = 16
+_BLOCK_BYTES = 64 * 1024
 # Dovecot marks a compressed file in no way but its first bytes.
 _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)|(?P<bzip2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ\x00)|(?P<zstd>\x28\xb5\x2f\xfd)"
@@ -19,7 +22,7 @@ _MAGIC = re.compile(
 
 
 @contextmanager
-def opened(file: io.BufferedReader, name: str) -> Iterator[IO[bytes]]:
+def opened(file: "io.BufferedReader[Any]", name: str) -> Iterator[IO[bytes]]:
     """The file's plain content, as a stream."""
     magic = _MAGIC.match(file.peek(MAGIC_BYTES))
     if magic is None:
@@ -50,12 +53,24 @@ def opened(file: io.BufferedReader, name: str) -> Iterator[IO[bytes]]:
 
 def read_message(path: str) -> bytes:
     """A whole message file. One that cannot be opened raises OSError."""
-    content = bytearray()
-    with open(path, "rb") as file, opened(file, path) as stream:
-        while block := stream.read(64 * 1024):
-            content += block
-            check_size(len(content), path)
-    return bytes(content)
+    # Making a file object takes longer than reading a usual message.
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        content = _to_the_end(partial(os.read, descriptor), path)
+    finally:
+        os.close(descriptor)
+    if _MAGIC.match(content) is None:
+        return content
+    with opened(io.BufferedReader(io.BytesIO(content)), path) as stream:
+        return _to_the_end(stream.read, path)
+
+
+def _to_the_end(read: Callable[[int], bytes], name: str) -> bytes:
+    blocks, size = [], 0
+    while block := read(_BLOCK_BYTES):
+        blocks.append(block)
+        check_size(size := size + len(block), name)
+    return b"".join(blocks)
 
 
 def check_size(size: int, name: str) -> None:

@@ -23,7 +23,7 @@ KEYWORDS = {
     "nonjunk": Mark.NOT_JUNK,
 }
 
-_STATUS = re.compile(rb"^(status|x-status|x-mozilla-status2?):[ \t]*(\w*)", re.IGNORECASE | re.MULTILINE)
+_STATUS = re.compile(rb"\n(status|x-status|x-mozilla-status2?):[ \t]*(\w*)", re.IGNORECASE)
 _LETTERS = {
     b"status": {"R": Mark.SEEN},
     b"x-status": {"A": Mark.ANSWERED, "D": Mark.DELETED},
@@ -34,11 +34,12 @@ _MOZILLA_BITS = {0x1: Mark.SEEN, 0x2: Mark.ANSWERED, 0x8: Mark.DELETED, 0x200000
 
 def marks_in_header(head: bytes) -> Mark | None:
     """The flags that mail readers write into an mbox, or None if this header has no such field."""
-    fields = _STATUS.findall(head)
+    if not (fields := _STATUS.findall(b"\n" + head)):
+        return None
     found: set[Mark] = set()
     for name, value in fields:
         if letters := _LETTERS.get(name.lower()):
             found.update(mark for letter, mark in letters.items() if ord(letter) in value)
         elif re.fullmatch(rb"[0-9A-Fa-f]{4}|[0-9A-Fa-f]{4}0000", value):
             found.update(mark for bit, mark in _MOZILLA_BITS.items() if int(value, 16) & bit)
-    return Mark(sum(found)) if fields else None
+    return Mark(sum(found))

@@ -66,24 +66,32 @@ class Source(NamedTuple):
     marks: Mark | None = None
 
     def read(self) -> bytes:
-        with readable(self.path):
-            if self.length is None:
-                whole = compression.read_message(self.path) if self.content is None else self.content
-                if self.path.endswith(emlx.SUFFIX):
-                    whole = emlx.unwrapped(whole, self.name)[0]
-                return _with_line_feeds(whole, self.name)
-            entry = self.content
-            if entry is None:
-                with open(self.path, "rb") as file:
-                    entry = os.pread(file.fileno(), self.length, self.offset)
-        entry = _with_line_feeds(entry, self.name)
-        message = _QUOTED_FROM.sub(rb"\n\1", entry.lstrip(_BEFORE_MAIL)).partition(b"\n")[2]
+        try:
+            stored = self._stored() if self.content is None else self.content
+        except OSError as error:
+            raise _unreadable(self.path, error) from error
+        if self.length is None and self.path.endswith(emlx.SUFFIX):
+            stored = emlx.unwrapped(stored, self.name)[0]
+        stored = _with_line_feeds(stored, self.name)
+        if self.length is None:
+            return stored
+        entry = stored.lstrip(_BEFORE_MAIL)
+        message = (_QUOTED_FROM.sub(rb"\n\1", entry) if b">From " in entry else entry).partition(b"\n")[2]
         # The blank line at the end belongs to the mbox.
         return (
             message[:-2]
             if message.endswith(b"\n\r\n")
             else message[: -1 if message[-2:] == b"\n\n" else None]
         )
+
+    def _stored(self) -> bytes:
+        if self.length is None:
+            return compression.read_message(self.path)
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            return os.pread(descriptor, self.length, self.offset)
+        finally:
+            os.close(descriptor)
 
 
 class Entry(NamedTuple):
@@ -107,7 +115,11 @@ def readable(path: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: str | Path, error: OSError) -> InputError:
+    return InputError(f"cannot read {error.filename or path}: {error.strerror or error}")
 
 
 def messages(path: Path, skipped: Counter[str] | None = None) -> Iterator[Source]:
@@ -203,7 +215,7 @@ def _in_mbox(whole: Source, start: bytes, stream: IO[bytes], seekable: bool) -> 
 
 
 def _entry(source: Source, head: bytes = b"") -> Entry:
-    return Entry(source, DELETED if source.marks and source.marks & Mark.DELETED else None, head)
+    return Entry(source, DELETED if source.marks and Mark.DELETED in source.marks else None, head)
 
 
 def _head(mail: bytes) -> bytes:
