@@ -1,6 +1,7 @@
 """A message as the model sees it: a sorted set of numbers, each a group above a hashed token."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,60 @@ class Group(IntEnum):
 
 GROUPS = len(Group)
 _STARTS = np.arange(GROUPS + 1, dtype=np.uint32) << HASH_BITS
+
+
+class Batch(NamedTuple):
+    """The runs of some messages, end to end in `text`. Each starts after `offsets`, at word `firsts`.
+
+    Word i stands between `edges[2 * i]` and `edges[2 * i + 1]`, and `pairs[i]` is of it and the one before.
+    """
+
+    text: bytes
+    groups: tuple[int, ...]
+    offsets: list[int]
+    firsts: list[int]
+    edges: NDArray[np.intp]
+    singles: Features
+    pairs: Features
+    grams: Features
+
+
+class Words(NamedTuple):
+    """A message's features in the order of its text. Making one costs nothing.
+
+    It refers to the arrays of its whole batch, so it is not for keeping or for sending to another process.
+    """
+
+    batch: Batch
+    first_run: int
+    last_run: int
+    first_gram: int
+    last_gram: int
+
+    def body(self) -> tuple[Features, Features, NDArray[np.intp]]:
+        """The body's n words and n - 1 pairs as they stand, and where in its text each word ends."""
+        batch = self.batch
+        run = batch.groups.index(Group.WORD, self.first_run)
+        first, last = batch.firsts[run : run + 2]
+        ends = batch.edges[2 * first + 1 : 2 * last : 2] - batch.offsets[run]
+        return batch.singles[first:last], batch.pairs[first + 1 : last], ends
+
+    def spelling(self, feature: int) -> bytes | None:
+        """The first single word or term that gave a feature. A pair or a letter group has none."""
+        batch = self.batch
+        first, last = batch.firsts[self.first_run], batch.firsts[self.last_run]
+        number = first + int((batch.singles[first : last + 1] == feature).argmax())
+        if batch.singles[number] != feature:
+            return None
+        start, end = batch.edges[2 * number : 2 * number + 2].tolist()
+        return batch.text[start + 1 : end + 1]
+
+    def in_order(self) -> Features:
+        """A feature for each of n words, then for n - 1 neighbouring pairs, then for each letter group."""
+        batch = self.batch
+        first, last = batch.firsts[self.first_run], batch.firsts[self.last_run]
+        grams = batch.grams[self.first_gram : self.last_gram]
+        return np.concatenate((batch.singles[first:last], batch.pairs[first + 1 : last], grams))
 
 
 def group_edges(features: Features) -> NDArray[np.intp]:

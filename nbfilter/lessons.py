@@ -7,7 +7,7 @@ from nbfilter.origin import Origin
 from nbfilter.screening import UNSCREENED, Screening
 
 if TYPE_CHECKING:
-    from nbfilter.features import Features
+    from nbfilter.features import Features, Words
 
 
 class Reading(NamedTuple):
@@ -18,6 +18,7 @@ class Reading(NamedTuple):
     `own_text` is the folded body, in which padding is looked for. It is empty for a reply or a forward.
     `tagged_spam` says that our own header in the file calls it spam. `screening` is what upstream wrote.
     `runs` are its tokens' prose and terms, for naming clues. They are kept only when it is read for scoring.
+    So are `words`, its features in the order of its text, which spare hashing any of it again.
     """
 
     identity: bytes
@@ -31,6 +32,7 @@ class Reading(NamedTuple):
     tagged_spam: bool = False
     screening: Screening = UNSCREENED
     runs: tuple[list[Any], list[Any]] | None = None
+    words: "Words | None" = None
 
 
 class Folder(NamedTuple):

@@ -8,12 +8,12 @@ from nbfilter.engine.input_checks import checked_bytes
 from nbfilter.engine.originals import as_sent, as_taught, identities_of
 from nbfilter.engine.screening import screening_of
 from nbfilter.engine.users import user_of
-from nbfilter.features import Group
+from nbfilter.features import Features, Group, Words
 from nbfilter.lessons import Reading
 from nbfilter.message.enclosures import forward_in
 from nbfilter.message.fields import split_fields
 from nbfilter.message.tagging import header_end, stamped
-from nbfilter.tokens.hashing import features_of
+from nbfilter.tokens.hashing import hash_many
 from nbfilter.tokens.origins import contacts_in
 from nbfilter.tokens.runs import Tokens
 from nbfilter.tokens.tokeniser import tokenise
@@ -53,7 +53,8 @@ class Reader:
         files = list(map(checked_bytes, raws))
         messages = list(map(as_sent, files))
         # One stage at a time is quicker than one message at a time.
-        return list(map(self._reading, messages, list(map(self._tokens, files, messages))))
+        tokens = list(map(self._tokens, files, messages))
+        return list(map(self._reading, messages, tokens, hash_many(tokens)))
 
     def read_many(self, raws: Sequence[bytes]) -> list[Reading]:
         return self._identified(list(map(checked_bytes, raws)), with_reports=True)
@@ -63,13 +64,11 @@ class Reader:
         return contacts_in(split_fields(raw[: header_end(raw)])[0])
 
     def read_for_scoring(self, raw: bytes) -> Reading:
-        raw = checked_bytes(raw)
-        sent = as_sent(raw)
-        return self._reading(sent, self._tokens(raw, sent))
+        return self.read_many_for_scoring([raw])[0]
 
     def from_tokens(self, raw: bytes, tokens: Tokens) -> Reading:
         """What `read_for_scoring` gives, for a caller that has the `tokens` already."""
-        return self._reading(as_sent(checked_bytes(raw)), tokens)
+        return self._reading(as_sent(checked_bytes(raw)), tokens, hash_many([tokens])[0])
 
     def read(self, raw: bytes) -> Reading:
         return self.read_many([raw])[0]
@@ -86,6 +85,7 @@ class Reader:
         self,
         message: bytes,
         tokens: Tokens,
+        hashed: tuple[Features, Words],
         identities: tuple[bytes, bytes] = (b"", b""),
         reported: Reading | None = None,
     ) -> Reading:
@@ -93,7 +93,7 @@ class Reader:
         header = message[: header_end(message)]
         return Reading(
             own,
-            features_of(tokens),
+            hashed[0],
             tokens.sent_at,
             header,
             tokens.origin,
@@ -102,6 +102,7 @@ class Reader:
             tokens.own_text,
             screening=tokens.screening,
             runs=None if own else (tokens.prose, tokens.terms),
+            words=None if own else hashed[1],
         )
 
     def _identified(self, files: list[bytes], with_reports: bool) -> list[Reading]:
@@ -112,7 +113,8 @@ class Reader:
             self._reported(message) if with_reports and found.may_enclose else None
             for message, found in zip(sent, tokens, strict=True)
         ]
-        readings = map(self._reading, taught, tokens, list(map(identities_of, files, sent)), reports)
+        identities = list(map(identities_of, files, sent))
+        readings = map(self._reading, taught, tokens, hash_many(tokens), identities, reports)
         return [
             reading._replace(tagged_spam=True) if stamped(raw)[0] == SPAM else reading
             for raw, reading in zip(files, readings, strict=True)

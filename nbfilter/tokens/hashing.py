@@ -1,19 +1,25 @@
-"""Tokens to features, all at once in arrays, without making an object of each word."""
+"""Tokens to features, many messages at once in arrays, without making an object of each word. Never raises.
 
+What was hashed stays to be had from each message's `Words`, so that nobody need hash a text again.
+"""
+
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from nbfilter.features import GROUPS, HASH_BITS, Features, Group, distinct
+from nbfilter.features import GROUPS, HASH_BITS, Batch, Features, Group, Words
 from nbfilter.tokens.body import opening
 from nbfilter.tokens.runs import Tokens
 from nbfilter.tokens.words import TO_WORDS
 
 Numbers = NDArray[np.uint32]
 
+# So much text is hashed at once. The arrays for more would not stay in a processor's second cache.
+_BATCH_BYTES = 48_000
 _BASE = 0x01000193
 # An array of no dimensions is a quicker operand than a scalar, which is made into one each time.
 _SPACE = np.array(ord(" "), np.uint8)
@@ -23,12 +29,115 @@ _SHIFT = np.array(32 - HASH_BITS, np.uint32)
 _GRAM = 4
 _GRAM_TYPE = np.dtype("<u4")
 _GRAM_GROUP = np.array(Group.GRAM << HASH_BITS, np.uint32)
-_PAIRED = {Group.WORD: Group.PAIR, Group.SUBJECT: Group.SUBJECT, Group.HEADER: Group.HEADER_PAIR}
+_PAIRED: dict[int, int] = {
+    Group.WORD: Group.PAIR,
+    Group.SUBJECT: Group.SUBJECT,
+    Group.HEADER: Group.HEADER_PAIR,
+}
 _NO_GROUP = np.array(GROUPS << HASH_BITS, np.uint32)
+# A word of no group follows each message. It pairs with neither neighbour, and sorts after every feature.
+_END = (GROUPS, b"end of message", b".")
+_BODY = b"body"
+
+
+def hash_many(messages: Sequence[Tokens]) -> list[tuple[Features, Words]]:
+    """For each message, its features and its words."""
+    found: list[tuple[Features, Words]] = []
+    for words in _in_batches(messages):
+        found += zip(_features(words), words, strict=True)
+    return found
+
+
+def features_of(tokens: Tokens) -> Features:
+    return hash_many([tokens])[0][0]
+
+
+def words_of(tokens: Tokens) -> Words:
+    return next(_in_batches([tokens]))[0]
+
+
+def hashed(tokens: Tokens) -> Numbers:
+    return words_of(tokens).in_order()
+
+
+def body_tokens(text: bytes) -> Tokens:
+    """Of a message that had only this folded body."""
+    return Tokens([(Group.WORD, _BODY, text)], [], opening(text), 0)
+
+
+def body_features(text: bytes) -> Features:
+    return features_of(body_tokens(text))
+
+
+def in_order(text: bytes) -> tuple[Features, Features, NDArray[np.intp]]:
+    return words_of(Tokens([(Group.WORD, _BODY, text)], [], b"", 0)).body()
+
+
+def _in_batches(messages: Sequence[Tokens]) -> Iterator[list[Words]]:
+    runs: list[tuple[int, bytes, bytes]] = []
+    texts, openings, spans, size, gram = [b""], [], [], 0, 0
+    for number, tokens in enumerate(messages, 1):
+        prose, terms, start = tokens[:3]
+        first = len(runs)
+        runs += prose
+        runs += terms
+        spans.append((first, len(runs), gram, gram + max(len(start) - _GRAM + 1, 0)))
+        runs.append(_END)
+        text = b" ".join([text for _, _, text in prose]).translate(TO_WORDS)
+        texts += [text] if prose else []
+        texts += [text for _, _, text in runs[first + len(prose) :]]
+        openings.append(start)
+        size += len(text)
+        gram += len(start)
+        if size >= _BATCH_BYTES or number == len(messages):
+            batch = _hashed(runs, b" ".join([*texts, b""]), b"".join(openings))
+            yield [Words(batch, *span) for span in spans]
+            runs, texts, openings, spans, size, gram = [], [b""], [], [], 0, 0
+
+
+def _hashed(runs: list[tuple[int, bytes, bytes]], text: bytes, openings: bytes) -> Batch:
+    groups, places, texts = zip(*runs, strict=True)
+    hashes, edges = _word_hashes(text)
+    offsets = list(accumulate([len(text) + 1 for text in texts], initial=0))
+    firsts = edges.searchsorted(offsets) >> 1
+    keys = np.ndarray((len(runs), 3), np.uint32, b"".join(map(_keys, groups, places)))
+    salts, word_groups, pair_groups = keys.T.repeat(firsts[1:] - firsts[:-1], 1)
+
+    count, gram_count = len(hashes), max(len(openings) - _GRAM + 1, 0)
+    out = np.empty(2 * count + gram_count, np.uint32)
+    singles, pairs, grams = out[:count], out[count : 2 * count], out[2 * count :]
+    np.bitwise_xor(hashes, salts, out=singles)
+    np.multiply(singles[:-1], _MIX, out=pairs[1:])
+    pairs += singles
+    grams[:] = np.ndarray(gram_count, _GRAM_TYPE, openings, 0, (1,))
+    _scatter(out)
+    singles |= word_groups
+    pairs |= pair_groups
+    pairs[1:][salts[1:] != salts[:-1]] = _NO_GROUP
+    grams |= _GRAM_GROUP
+    return Batch(text, groups, offsets, firsts.tolist(), edges, singles, pairs, grams)
+
+
+def _features(messages: list[Words]) -> list[Features]:
+    """Each message's own, sorted and without repeats."""
+    *_, firsts, _, singles, pairs, grams = messages[0].batch
+    pieces, bounds = [], [0]
+    for _, first_run, last_run, first_gram, last_gram in messages:
+        first, last = firsts[first_run], firsts[last_run] + 1
+        pieces += singles[first:last], pairs[first + 1 : last], grams[first_gram:last_gram]
+        bounds.append(bounds[-1] + 2 * (last - first) - 1 + last_gram - first_gram)
+    every = np.concatenate(pieces)
+    for start, stop in pairwise(bounds):
+        every[start:stop].sort()
+    is_kept = every < _NO_GROUP
+    is_kept[1:] &= every[1:] != every[:-1]
+    kept = is_kept.nonzero()[0]
+    features = every.take(kept)
+    return [features[start:stop] for start, stop in pairwise(kept.searchsorted(bounds).tolist())]
 
 
 @lru_cache(maxsize=4096)
-def _keys(group: Group, place: bytes) -> bytes:
+def _keys(group: int, place: bytes) -> bytes:
     """A run's salt, its words' group and its pairs' group."""
     keys = (xxh3_64_intdigest(place) >> 32, group << HASH_BITS, _PAIRED.get(group, GROUPS) << HASH_BITS)
     return np.array(keys, dtype=np.uint32).tobytes()
@@ -43,14 +152,14 @@ def _powers(bits: int) -> tuple[Numbers, Numbers]:
 
 
 def _word_hashes(text: bytes) -> tuple[Numbers, NDArray[np.intp]]:
-    """A polynomial hash of each word of a text that starts and ends with a space, and where each ends."""
+    """A polynomial hash of each word of a text that starts and ends with a space, and the words' edges."""
     letters = np.frombuffer(text, np.uint8)
     inside = letters != _SPACE
     edges = (inside[1:] != inside[:-1]).nonzero()[0]
     rising, falling = _powers(max(17, len(text).bit_length()))
     sums = letters * rising[: len(text)]
-    at_edges = np.add.accumulate(sums, out=sums)[edges]
-    return (at_edges[1::2] - at_edges[::2]) * falling[edges[::2]], edges[1::2]
+    at_edges = np.add.accumulate(sums, out=sums).take(edges)
+    return (at_edges[1::2] - at_edges[::2]) * falling.take(edges[::2]), edges
 
 
 def _scatter(hashes: Numbers) -> None:
@@ -58,48 +167,3 @@ def _scatter(hashes: Numbers) -> None:
     hashes ^= hashes >> _FOLD
     hashes *= _MIX
     hashes >>= _SHIFT
-
-
-def hashed(tokens: Tokens) -> Numbers:
-    """A feature for each of n words, then for n - 1 neighbouring pairs, then for each letter group."""
-    groups, places, texts = zip(*tokens.prose, *tokens.terms, strict=True)
-    prose = b" ".join(texts[: len(tokens.prose)]).translate(TO_WORDS)
-    hashes, ends = _word_hashes(b" ".join((b"", prose, *texts[len(tokens.prose) :], b"")))
-    through = ends.searchsorted(list(accumulate([len(text) + 1 for text in texts], initial=0)))
-    keys = np.ndarray((len(texts), 3), np.uint32, b"".join(map(_keys, groups, places)))
-    of_words = keys.T.repeat(through[1:] - through[:-1], 1)
-    salts, word_groups, pair_groups = of_words[0], of_words[1], of_words[2]
-
-    count, grams = len(hashes), max(len(tokens.opening) - _GRAM + 1, 0)
-    out = np.empty(2 * count - 1 + grams, np.uint32)
-    singles, pairs, letters = out[:count], out[count : 2 * count - 1], out[2 * count - 1 :]
-    np.bitwise_xor(hashes, salts, out=singles)
-    np.multiply(singles[:-1], _MIX, out=pairs)
-    pairs += singles[1:]
-    letters[:] = np.ndarray(grams, _GRAM_TYPE, tokens.opening, 0, (1,))
-    _scatter(out)
-    singles |= word_groups
-    pairs |= pair_groups[1:]
-    pairs[salts[1:] != salts[:-1]] = _NO_GROUP
-    letters |= _GRAM_GROUP
-    return out
-
-
-def features_of(tokens: Tokens) -> Features:
-    features = distinct(hashed(tokens))
-    return features[: features.searchsorted(_NO_GROUP)]
-
-
-def body_features(text: bytes) -> Features:
-    """The words, pairs and letter groups that a message with this folded body would have."""
-    return features_of(Tokens([(Group.WORD, b"body", text)], [], opening(text), 0))
-
-
-def in_order(text: bytes) -> tuple[Features, Features, NDArray[np.intp]]:
-    """A folded body's words and its pairs of words as they stand, and where in it each word ends."""
-    hashes, ends = _word_hashes(b" %b " % text.translate(TO_WORDS))
-    salt, word_group, pair_group = np.frombuffer(_keys(Group.WORD, b"body"), dtype=np.uint32)
-    hashes ^= salt
-    out = np.concatenate((hashes, hashes[:-1] * _MIX + hashes[1:]))
-    _scatter(out)
-    return out[: len(ends)] | word_group, out[len(ends) :] | pair_group, ends
