@@ -7,6 +7,7 @@ import click
 from nbfilter.cli.options import Invocation
 from nbfilter.cli.printing import printable
 from nbfilter.daemon.defaults import with_defaults
+from nbfilter.daemon.log_lines import start_log
 from nbfilter.daemon.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -20,9 +21,7 @@ def command(invocation: Invocation) -> None:
     With no config it takes SMTP on 127.0.0.1:2525, files mail into a Maildir for each recipient, and learns
     from what is moved there.
     """
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    # Only our own: aiosmtpd's INFO level writes every command.
-    logging.getLogger("nbfilter").setLevel(logging.INFO)
+    start_log()
     with Supervisor(lambda: with_defaults(invocation.config())) as supervisor:
         click.echo("\n".join([*_summary(supervisor), "Ready. Stop with Ctrl-C."]))
         supervisor.run(reloaded=lambda: log.info("reloaded: %s", "; ".join(_summary(supervisor))))

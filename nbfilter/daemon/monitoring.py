@@ -14,7 +14,7 @@ from nbfilter.daemon.alerts import alerts
 from nbfilter.daemon.hop_health import HopHealth
 from nbfilter.daemon.lazy_filter import LazyFilter
 from nbfilter.daemon.shared_state import SharedState
-from nbfilter.endpoints.admission import is_allowed
+from nbfilter.endpoints.admission import allowing
 from nbfilter.endpoints.hops.probe import probe
 from nbfilter.endpoints.services import Services
 from nbfilter.web.api import Backend
@@ -73,7 +73,7 @@ def http_listener(
         services.bytes_in_flight,
         services.limits,
     )
-    allowed = partial(is_allowed, networks=listen.networks())
+    allowed = allowing(listen.networks())
     return HttpListener(
         listen, backend, allowed, pages.routes(mail_filter.opened, partial(alerts, config, hops))
     )

@@ -5,7 +5,6 @@ finishes its work and exits on SIGTERM, or when the pipe closes, as it does if t
 """
 
 import asyncio
-import logging
 import os
 import signal
 import socket
@@ -119,8 +118,6 @@ def run(service: Running, pipe: Connection) -> None:
     # A terminal sends these to the whole process group, and the supervisor decides what they mean.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    # No line of the log shows these, and they are looked up for each one.
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     uvloop.run(_until_stopped(service, pipe))
 
 

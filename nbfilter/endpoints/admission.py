@@ -6,6 +6,7 @@ from the event loop only.
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
 from time import monotonic
 
@@ -16,6 +17,11 @@ _BYTES_PER_SECOND = 256 * 1024
 # As parts of `bytes_in_flight`: by default a small message has up to 1 MiB, and 16 MiB are kept for those.
 _SMALL_PART, _RESERVED_PART = 128, 8
 _RETRY_SECONDS = STALL_SECONDS / 20
+# Mail comes from a few servers, and reading an address costs as much as answering a command.
+_REMEMBERED_PEERS = 256
+
+# Whether a peer may connect, given its address or None on a Unix socket.
+Peers = Callable[[str | None], bool]
 
 
 class Room:
@@ -70,7 +76,7 @@ class Holding:
         self.amount = 0
         self.slack = STALL_SECONDS
         self._room = room
-        self._send_away = send_away
+        self._send_away: Callable[[], None] | None = send_away
 
     async def take(self, more: int) -> bool:
         """With no room, it waits for as long as it takes to tell whether those who have it have stalled."""
@@ -91,6 +97,11 @@ class Holding:
         self._room.used -= self.amount
         self.amount = 0
 
+    def close(self) -> None:
+        """For good. Letting go of the client means that both are freed without the garbage collector."""
+        self.release()
+        self._send_away = None
+
     def begin_wait(self) -> None:
         """Until `end_wait`, it is the client's turn, and the client can be displaced."""
         self._room.awaited[self] = monotonic()
@@ -102,7 +113,8 @@ class Holding:
     def displace(self) -> None:
         self.end_wait()
         self.release()
-        self._send_away()
+        if self._send_away:
+            self._send_away()
 
 
 class Connections:
@@ -128,6 +140,10 @@ class Connections:
 
     def leave(self, client: Holding) -> None:
         self._clients.discard(client)
+
+
+def allowing(networks: Sequence[IPv4Network | IPv6Network]) -> Peers:
+    return lru_cache(_REMEMBERED_PEERS)(partial(is_allowed, networks=networks))
 
 
 def is_allowed(host: str | None, networks: Sequence[IPv4Network | IPv6Network]) -> bool:

@@ -1,7 +1,6 @@
 """Bind the configured addresses, serve them, and stop cleanly. A failure to bind is an NBFilterError."""
 
 import asyncio
-import logging
 import os
 import socket
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from pathlib import Path
 from nbfilter.config.listen import Listen, MaildirTemplate, MailServer
 from nbfilter.config.settings import Config
 from nbfilter.endpoints.accepting import Acceptor, Slot, shared_counts
+from nbfilter.endpoints.admission import allowing
 from nbfilter.endpoints.connection import Connection
 from nbfilter.endpoints.hops.attempts import Observer
 from nbfilter.endpoints.hops.base import NextHop
@@ -73,13 +73,10 @@ class Listeners:
         self.services = Services(config, filter)
         self._servers: list[Acceptor] = []
         self._pools: dict[MailServer, Pool] = {}
-        # At INFO, aiosmtpd writes a line for each connection.
-        logging.getLogger("mail.log").setLevel(logging.WARNING)
 
     async def start(self, listen: Listen, sock: socket.socket, observer: Observer | None = None) -> None:
         """Serve a socket from `bind`, which is closed at shutdown."""
-        session = self._sessions(listen, observer)
-        self._servers.append(Acceptor(self._slot, lambda: session().make_protocol(), sock))
+        self._servers.append(Acceptor(self._slot, self._sessions(listen, observer), sock))
 
     async def drain(self) -> None:
         """Leave new clients to the other workers, and serve those in hand until they go."""
@@ -104,12 +101,12 @@ class Listeners:
 
     def _sessions(self, listen: Listen, observer: Observer | None) -> Callable[[], Connection]:
         """What makes a session for each of a listener's clients."""
-        peers = listen.networks()
+        peers = allowing(listen.networks())
         if listen.protocol == "milter":
             servers = MailServers(listen)
             return lambda: MilterSession(self.services, peers, servers)
         if listen.protocol == "spamd":
-            return lambda: SpamdSession(self.services, listen, self._config)
+            return lambda: SpamdSession(self.services, peers, listen, self._config)
         next_hop = self._next_hops(listen)
         tls = listener_context(listen)
         kind = LmtpSession if listen.protocol == "lmtp" else SmtpSession

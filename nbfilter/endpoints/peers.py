@@ -46,14 +46,13 @@ def peer_uid(sock: socket.socket) -> int | None:
     )
 
 
-def local_peer(uid: int | None, listen: Listen) -> Peer:
-    """This may wait on a directory server, so it is not for the event loop."""
+async def local_peer(uid: int | None, listen: Listen) -> Peer:
     if uid is None:
         return Peer(trusted=False)
     if uid in (0, os.geteuid()) or str(uid) in listen.trusted_accounts:
         return Peer(trusted=True)
     try:
-        account = pwd.getpwuid(uid).pw_name
+        account = (await asyncio.to_thread(pwd.getpwuid, uid)).pw_name  # It may ask a directory server.
     except KeyError:
         return Peer(trusted=False)
     return Peer(account in listen.trusted_accounts, account)
@@ -71,8 +70,8 @@ class MailServers:
         self._listen = listen
         self._uids: set[int | None] = set()
 
-    async def include(self, writer: asyncio.StreamWriter) -> bool:
-        theirs, ours = writer.get_extra_info("peername"), writer.get_extra_info("sockname")
+    async def include(self, transport: asyncio.BaseTransport) -> bool:
+        theirs, ours = transport.get_extra_info("peername"), transport.get_extra_info("sockname")
         if not isinstance(theirs, tuple):
             return True  # A Unix socket's mode lets in only the group that it was given.
         host = theirs[0]
@@ -83,7 +82,7 @@ class MailServers:
             return True
         if uid is None and host != ours[0] and not is_allowed(host, ()):
             return True  # Another machine, which `allowed_peers` names.
-        peer = await asyncio.to_thread(local_peer, uid, self._listen)
+        peer = await local_peer(uid, self._listen)
         if peer.trusted or peer.account in _MAIL_SERVERS:
             self._uids.add(uid)
             return True

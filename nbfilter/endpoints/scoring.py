@@ -2,18 +2,20 @@
 
 Handing work to a thread costs about as much as scoring, so a small message for one user is scored in the
 event loop whenever that needs no waiting: for the database, a plugin, or the process that parses attachments.
+Those that are ready together are scored as one batch, and none waits for others to come.
 A message whose user's model is still being read waits in the event loop, and so takes up no thread.
 """
 
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from threading import Thread
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from nbfilter.config.settings import Config
 from nbfilter.delivery import Delivery, probability_of
@@ -30,6 +32,8 @@ log = logging.getLogger(__name__)
 # More than one, so that a slow message does not hold up the rest.
 _THREADS = 4
 _SMALL_BYTES = 64 * 1024
+# A batch holds up the event loop, so it ends once it has this much.
+_BATCH_BYTES = 4 * _SMALL_BYTES
 _MOST_LOGGED = 20
 # How often a message that waits for a load looks whether the load is hung.
 _LOOK_SECONDS = 0.1
@@ -61,6 +65,14 @@ class _Job:
     load: Load | None = None
 
 
+class _Ready(NamedTuple):
+    """A message for the next batch. Its verdict is None if it must go to a thread."""
+
+    raw: bytes
+    user: str | None
+    verdict: asyncio.Future[Verdict | None]
+
+
 class Scoring:
     """Its threads are daemons, unlike an executor's, so a stuck one cannot keep the process alive."""
 
@@ -72,11 +84,14 @@ class Scoring:
         self._queue: SimpleQueue[asyncio.Future[None] | None] = SimpleQueue()
         self._jobs: dict[asyncio.Future[None], _Job] = {}
         self._threads: list[Thread] = []
+        self._loop = asyncio.get_running_loop()
+        self._ready: deque[_Ready] = deque()
 
     async def verdicts(self, raw: bytes, users: Sequence[str | None]) -> list[Verdict]:
         """Each user's own verdict, or for None the shared model's. The message is tokenised once."""
         began = time.perf_counter()
-        verdict = self._at_once(raw, users[0]) if len(users) == 1 and len(raw) <= _SMALL_BYTES else None
+        is_quick = len(users) == 1 and len(raw) <= _SMALL_BYTES
+        verdict = await self._in_batch(raw, users[0]) if is_quick else None
         reached = [verdict] if verdict else await self._in_thread(raw, users)
         self._classifier.monitor.scored(time.perf_counter() - began)
         return [each if each.posteriors else self.passed_over(raw) for each in reached]
@@ -104,12 +119,31 @@ class Scoring:
             self._threads.pop()
             self._queue.put(None)
 
-    def _at_once(self, raw: bytes, user: str | None) -> Verdict | None:
+    def _in_batch(self, raw: bytes, user: str | None) -> asyncio.Future[Verdict | None]:
+        if not self._ready:
+            self._loop.call_soon(self._score_ready)
+        self._ready.append(ready := _Ready(raw, user, self._loop.create_future()))
+        return ready.verdict
+
+    def _score_ready(self) -> None:
+        batch, size = [], 0
+        while self._ready and size < _BATCH_BYTES:
+            batch.append(self._ready.popleft())
+            size += len(batch[-1].raw)
+        if self._ready:
+            self._loop.call_soon(self._score_ready)
+        for ready, verdict in zip(batch, self._at_once([each[:2] for each in batch]), strict=True):
+            if not ready.verdict.done():
+                ready.verdict.set_result(verdict)
+
+    def _at_once(self, mail: list[tuple[bytes, str | None]]) -> list[Verdict | None]:
         try:
-            return self._classifier.classify_at_once([(raw, user)])[0]
+            return self._classifier.classify_at_once(mail)
         except Exception as error:
+            if len(mail) > 1:  # The fault may be one message's, and must not spoil the rest.
+                return [self._at_once([each])[0] for each in mail]
             _report(error)
-            return unscored()
+            return [unscored()]
 
     async def _in_thread(self, raw: bytes, users: Sequence[str | None]) -> list[Verdict]:
         job, hurry_at = _Job(raw, users), time.monotonic() + _HURRY_AFTER * self._seconds
@@ -133,7 +167,7 @@ class Scoring:
     async def _run(self, job: _Job) -> None:
         if len(self._threads) <= len(self._jobs) < _THREADS:
             self._add_thread()
-        future: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[None] = self._loop.create_future()
         self._jobs[future] = job
         self._queue.put(future)
         try:

@@ -18,6 +18,7 @@ def host_name(config: Config) -> str:
 
 class Services:
     def __init__(self, config: Config, classifier: Classifier) -> None:
+        self.loop = asyncio.get_running_loop()
         self.hostname = host_name(config)
         self.limits = config.limits
         self.headers = config.headers

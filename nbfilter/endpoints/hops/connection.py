@@ -9,12 +9,12 @@ import re
 from ssl import SSLContext
 from typing import cast
 
+from nbfilter.endpoints.alarm import Alarm
 from nbfilter.endpoints.smtp_syntax.reply import Reply
 
 _LONGEST_REPLY = 64 * 1024
 _REPLY = re.compile(rb"(?>[2-5][0-9]{2}-[^\r\n]*+\r?\n)*+([2-5][0-9]{2})(?: [^\r\n]*+)?\r?\n")
 _UNFINISHED = re.compile(rb"(?>[2-5][0-9]{2}-[^\r\n]*+\r?\n)*+[^\n]*+")
-_LINE_END = re.compile(rb"\r?\n")
 
 
 class Connection(asyncio.Protocol):
@@ -22,6 +22,7 @@ class Connection(asyncio.Protocol):
         # The server's extensions and their arguments, in capitals.
         self.offered: dict[bytes, list[bytes]] = {}
         self._loop = asyncio.get_running_loop()
+        self._alarm = Alarm(self._loop)
         self._transport: asyncio.Transport | None = None
         self._received = b""
         self._failure: str | None = None
@@ -86,7 +87,7 @@ class Connection(asyncio.Protocol):
             # A refusal stands even if it comes early. An acceptance of what was not yet sent does not.
             if code < 400 and (early or code // 100 != self._success):
                 return self._fail(f"it answered {code} out of place")
-            self._replies.append(Reply(code, _LINE_END.sub(b"\r\n", match[0])))
+            self._replies.append(Reply(code, match[0].replace(b"\r", b"").replace(b"\n", b"\r\n")))
             self._due -= 1
         self._received = rest = received[position:]
         if self._due:
@@ -105,19 +106,17 @@ class Connection(asyncio.Protocol):
         self._transport.write(memoryview(request))  # What cannot go at once is sliced off.
 
     async def _wait(self, seconds: float) -> None:
-        timer = self._loop.call_later(seconds, self._time_out, seconds)
+        self._alarm.set(seconds, lambda: self._fail(f"no reply in {seconds:g} s"))
         try:
             await self._waiter
         finally:
-            timer.cancel()
+            self._alarm.clear()
         if self._due:
             raise ConnectionError(self._failure)
 
-    def _time_out(self, seconds: float) -> None:
-        self._fail(f"no reply in {seconds:g} s")
-
     def _fail(self, reason: str) -> None:
         self._failure = self._failure or reason
+        self._alarm.close()
         if self._transport:
             self._transport.abort()
         self._wake()

@@ -6,7 +6,8 @@ server then takes its default action.
 
 import logging
 
-from nbfilter.endpoints.connection import Connection, Peers
+from nbfilter.endpoints.admission import Peers
+from nbfilter.endpoints.connection import Connection
 from nbfilter.endpoints.faults import describe
 from nbfilter.endpoints.milter import wire
 from nbfilter.endpoints.milter.client import Client
@@ -96,7 +97,7 @@ class MilterSession(Connection):
         try:
             await message.add_body(last_chunk)
             if self._is_server is None:
-                self._is_server = await self._servers.include(self.writer)
+                self._is_server = await self._servers.include(self.transport)
             return await message.answer(self._queue_id, self._is_server)
         except Exception as error:
             log.error("milter fault: %s", describe(error))

@@ -3,13 +3,13 @@
 Only waiting for the client is timed or interrupted, and that raises ConnectionError.
 """
 
-import asyncio
+from collections.abc import Awaitable
 from io import BytesIO
 from ssl import SSLContext
 
-from nbfilter.endpoints.connection import Connection, Peers, Reason
+from nbfilter.endpoints.admission import Peers
+from nbfilter.endpoints.connection import Connection, Reason
 from nbfilter.endpoints.services import Services
-from nbfilter.endpoints.smtp.aiosmtpd_adapter import SmtpProtocol
 from nbfilter.endpoints.smtp_syntax.data import DataDecoder
 from nbfilter.endpoints.smtp_syntax.reply import NO_ROOM, SHUTTING_DOWN, TOO_BIG, Reply, reply
 
@@ -30,41 +30,25 @@ class Channel(Connection):
         self._position = 0
         self._output: list[bytes] = []
 
-    def make_protocol(self) -> asyncio.BaseProtocol:
-        self._protocol = SmtpProtocol(self.services.hostname, self.serve)
-        return self._protocol
-
-    @property
-    def encrypted(self) -> bool:
-        return self._protocol.encrypted
-
     def say(self, answer: Reply) -> None:
         """Queue a reply. Those to pipelined commands go out together (RFC 2920 section 3.2)."""
         self._output.append(answer.wire)
 
     def flush(self) -> None:
-        if (output := self._take_output()) and not self.writer.is_closing():
-            self.writer.write(output)
+        if self._output and not self.transport.is_closing():
+            self.transport.write(b"".join(self._output))
+        self._output.clear()
 
     def last_words(self, reason: Reason | None) -> bytes:
         if reason:
             self.say(_LAST_REPLIES[reason])
-        return self._take_output()
+        return b"".join(self._output)
 
     async def start_tls(self, context: SSLContext) -> None:
         """Send the queued replies and shake hands. A failure raises ConnectionError."""
         self.flush()
-        self.held.begin_wait()
-        try:
-            async with asyncio.timeout(self.services.limits.idle_seconds):
-                await self.writer.drain()
-                # RFC 3207 section 4.2: anyone on the path could have written what came before the handshake.
-                self._take_input()
-                await self._protocol.start_tls(context)
-        except OSError as error:
-            raise ConnectionError from error
-        finally:
-            self.held.end_wait()
+        self._take_input()
+        await super().start_tls(context)
 
     async def read_command(self, idle: bool) -> bytes | None:
         """The next line without its end, or None for one that was too long."""
@@ -74,7 +58,7 @@ class Channel(Connection):
             if len(start) > LONGEST_COMMAND:
                 too_long, start = True, b""
             self._input = start + await self._receive(idle)
-        if self.writer.is_closing():
+        if self.transport.is_closing():
             raise ConnectionError
         line, self._position = self._input[self._position : end], end + 1
         return None if too_long or len(line) > LONGEST_COMMAND else line.strip()
@@ -107,11 +91,6 @@ class Channel(Connection):
         self._input, self._position = b"", 0
         return unread
 
-    def _take_output(self) -> bytes:
-        output = b"".join(self._output)
-        self._output.clear()
-        return output
-
-    async def _receive(self, idle: bool = False) -> bytes:
+    def _receive(self, idle: bool = False) -> Awaitable[bytes]:
         self.flush()
-        return await self.receive(idle)
+        return self.receive(idle)

@@ -1,11 +1,11 @@
 """The SMTP conversation with one client. A fault of ours is answered with 451, never 5xx."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from functools import cache
 from ssl import SSLContext
 from typing import ClassVar
 
-from nbfilter.endpoints.connection import Peers
+from nbfilter.endpoints.admission import Peers
 from nbfilter.endpoints.hops.attempts import Attempt, Observer
 from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.relay import Client, Recipient, Transaction, fault, log_message
@@ -20,6 +20,8 @@ _MOST_UNKNOWN_COMMANDS = 20
 _GO_AHEAD = reply(354, "End with <CR><LF>.<CR><LF>")
 _READY_FOR_TLS = reply(220, "2.0.0 Ready to start TLS")
 _BYE = reply(221, "2.0.0 Bye")
+# For replies that depend on the settings alone.
+_fixed_reply = cache(reply)
 
 
 class SmtpSession(Channel):
@@ -51,7 +53,7 @@ class SmtpSession(Channel):
             self._hop.finish()
 
     async def _answer_commands(self) -> None:
-        greeting = reply(220, f"{self.services.hostname} {self.protocol} nbfilter")
+        greeting = _fixed_reply(220, f"{self.services.hostname} {self.protocol} nbfilter")
         answer = SHUTTING_DOWN if self.services.closing else greeting
         self.say(answer)
         # RFC 5321 section 3.8: 421 ends the session, whether it is ours or the next hop's.
@@ -95,7 +97,7 @@ class SmtpSession(Channel):
             return reply(501, "5.5.4 A host name is needed")
         self._end_transaction()
         self._client = Client(name, self.host, protocol, self.replies_to_each)
-        return reply(250, self.services.hostname, *extensions)
+        return _fixed_reply(250, self.services.hostname, *extensions)
 
     async def _helo(self, argument: bytes) -> Reply:
         return self._greet(argument, "SMTP")
@@ -193,7 +195,7 @@ class SmtpSession(Channel):
             self.held.release()
             self._end_transaction()
             # The answer must not wait behind a pipelined MAIL that is slow.
-            asyncio.get_running_loop().call_soon(self.flush)
+            self.loop.call_soon(self.flush)
 
     async def _take_message(self, transaction: Transaction) -> list[Reply]:
         """The outcome for each recipient."""

@@ -8,9 +8,10 @@ from io import BytesIO
 
 from nbfilter.config.listen import Listen
 from nbfilter.config.settings import Config
-from nbfilter.endpoints import peers
+from nbfilter.endpoints.admission import Peers
 from nbfilter.endpoints.connection import Connection, Reason
 from nbfilter.endpoints.faults import describe
+from nbfilter.endpoints.peers import Peer, local_peer, peer_uid, remote_peer
 from nbfilter.endpoints.policy import for_a_stranger
 from nbfilter.endpoints.scoring import for_the_log
 from nbfilter.endpoints.services import Services
@@ -27,8 +28,8 @@ _BUSY = "too busy; try again"
 
 
 class SpamdSession(Connection):
-    def __init__(self, services: Services, listen: Listen, config: Config) -> None:
-        super().__init__(services, listen.networks())
+    def __init__(self, services: Services, peers: Peers, listen: Listen, config: Config) -> None:
+        super().__init__(services, peers)
         self._listen = listen
         self._config = config
 
@@ -48,7 +49,7 @@ class SpamdSession(Connection):
             await self.send(wire.refusal(refusal))
         self.held.release()
         # Closing with input unread would reset the connection, and the client might never see why.
-        self.writer.write_eof()
+        self.transport.write_eof()
         while True:
             await self.receive(idle=True)
 
@@ -72,11 +73,10 @@ class SpamdSession(Connection):
             verdict = for_a_stranger(verdict)
         return answers.judged(request, raw, verdict, self._config.model.spam_threshold, self._config.headers)
 
-    async def _peer(self) -> peers.Peer:
+    async def _peer(self) -> Peer:
         if self.host:
-            return peers.remote_peer(self.host, self._listen)
-        uid = peers.peer_uid(self.writer.get_extra_info("socket"))
-        return await asyncio.to_thread(peers.local_peer, uid, self._listen)
+            return remote_peer(self.host, self._listen)
+        return await local_peer(peer_uid(self.transport.get_extra_info("socket")), self._listen)
 
     async def _message(self, request: Request, chunk: bytes) -> bytes:
         self._check_size(request.length or 0)
@@ -92,7 +92,7 @@ class SpamdSession(Connection):
             try:
                 chunk = await self.receive()
             except ConnectionError:
-                if self.writer.is_closing():
+                if self.transport.is_closing():
                     raise
                 if request.length is None:
                     break
