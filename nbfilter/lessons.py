@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from nbfilter import dates
 from nbfilter.origin import Origin
 from nbfilter.screening import UNSCREENED, Screening
 
@@ -23,7 +24,7 @@ class Reading(NamedTuple):
 
     identity: bytes
     features: "Features"
-    sent_at: int = 0
+    date: int | bytes = 0
     header: bytes = b""
     origin: Origin = Origin()
     file_identity: bytes = b""
@@ -33,6 +34,11 @@ class Reading(NamedTuple):
     screening: Screening = UNSCREENED
     runs: tuple[list[Any], list[Any]] | None = None
     words: "Words | None" = None
+
+    @property
+    def sent_at(self) -> int:
+        """In seconds since 1970, or 0. Few verdicts need it, so `date` may still be the field as written."""
+        return self.date if isinstance(self.date, int) else dates.sent_at(self.date)
 
 
 class Folder(NamedTuple):

@@ -16,6 +16,7 @@ from imapclient import imap_utf7
 
 from nbfilter.config.model import Upstream
 from nbfilter.config.settings import Config
+from nbfilter.dates import sent_at
 from nbfilter.endpoints.hops.connection import Connection
 from nbfilter.endpoints.milter.client import Client
 from nbfilter.endpoints.milter.forgeries import Forgeries
@@ -84,7 +85,7 @@ def _senders(data: bytes) -> None:
 def _fields(data: bytes) -> None:
     fields.field_text(data)
     fields.parameters(data)
-    assert -(2**63) <= fields.sent_at(data) < 2**63
+    assert -(2**63) <= sent_at(data) < 2**63
     addresses.mailboxes(data)
     addresses.organisation(data)
     public_networks([data])

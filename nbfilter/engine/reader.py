@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from nbfilter.config.settings import Config
+from nbfilter.dates import sent_at
 from nbfilter.engine.input_checks import checked_bytes
 from nbfilter.engine.originals import as_sent, as_taught, identities_of
 from nbfilter.engine.screening import screening_of
@@ -16,7 +17,7 @@ from nbfilter.message.tagging import header_end, stamped
 from nbfilter.tokens.hashing import hash_many
 from nbfilter.tokens.origins import contacts_in
 from nbfilter.tokens.runs import Tokens
-from nbfilter.tokens.tokeniser import tokenise
+from nbfilter.tokens.tokeniser import tokenise, tokenise_many
 from nbfilter.tokens.words import words
 from nbfilter.verdict import SPAM
 
@@ -46,14 +47,13 @@ class Reader:
     def tokens(self, raw: bytes) -> Tokens:
         """As the message is scored."""
         raw = checked_bytes(raw)
-        return self._tokens(raw, as_sent(raw))
+        return self._tokens([raw], [as_sent(raw)])[0]
 
     def read_many_for_scoring(self, raws: Sequence[bytes]) -> list[Reading]:
         """Enough to classify by: the identity, which takes a pass over every attachment, is left empty."""
         files = list(map(checked_bytes, raws))
         messages = list(map(as_sent, files))
-        # One stage at a time is quicker than one message at a time.
-        tokens = list(map(self._tokens, files, messages))
+        tokens = self._tokens(files, messages)
         return list(map(self._reading, messages, tokens, hash_many(tokens)))
 
     def read_many(self, raws: Sequence[bytes]) -> list[Reading]:
@@ -73,13 +73,17 @@ class Reader:
     def read(self, raw: bytes) -> Reading:
         return self.read_many([raw])[0]
 
-    def _tokens(self, raw: bytes, sent: bytes, is_stored: bool = False) -> Tokens:
-        tokens = tokenise(sent, self._limits, self._authserv_id, is_stored)
+    def _tokens(self, files: list[bytes], messages: list[bytes], is_stored: bool = False) -> list[Tokens]:
+        found = tokenise_many(messages, self._limits, self._authserv_id, is_stored)
         if self._upstream.filter:
-            tokens = tokens._replace(screening=screening_of(raw, sent, self._upstream))
+            found = [
+                tokens._replace(screening=screening_of(raw, sent, self._upstream))
+                for tokens, raw, sent in zip(found, files, messages, strict=True)
+            ]
         if self.plugins:
-            tokens.terms.extend(self.plugins.runs(sent))
-        return tokens
+            for tokens, sent in zip(found, messages, strict=True):
+                tokens.terms.extend(self.plugins.runs(sent))
+        return found
 
     def _reading(
         self,
@@ -94,7 +98,7 @@ class Reader:
         return Reading(
             own,
             hashed[0],
-            tokens.sent_at,
+            sent_at(tokens.date) if own and isinstance(tokens.date, bytes) else tokens.date,
             header,
             tokens.origin,
             of_file,
@@ -108,7 +112,7 @@ class Reader:
     def _identified(self, files: list[bytes], with_reports: bool) -> list[Reading]:
         sent = list(map(as_sent, files))
         taught = list(map(as_taught, sent))
-        tokens = [self._tokens(raw, message, True) for raw, message in zip(files, taught, strict=True)]
+        tokens = self._tokens(files, taught, True)
         reports = [
             self._reported(message) if with_reports and found.may_enclose else None
             for message, found in zip(sent, tokens, strict=True)

@@ -2,7 +2,8 @@
 
 import binascii
 import re
-from email.utils import mktime_tz, parsedate_tz
+from itertools import compress
+from operator import not_
 from urllib.parse import unquote_to_bytes
 
 from nbfilter.message.charsets import to_text
@@ -13,7 +14,8 @@ Field = tuple[bytes, bytes]
 Named = dict[bytes, list[bytes]]
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_FIELD = re.compile(rb"^([!-9;-~]++)[ \t]*+:(.*+(?>\n[ \t].*+)*+)|^(.++)", re.MULTILINE)
+# The start of a line that continues no other, with the name of its field if it has one.
+_LINE_START = re.compile(rb"\n(?:([!-9;-~]++)[ \t]*+:|(?![ \t]))")
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]{1,40}+)[^?\s]{0,20}+\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(rb';\s*+([^\s=;*]++)(?:\*(\d{1,3}+))?(\*)?\s*+=\s*+(?:"([^"]*+)"?|([^;\r\n]*+))')
 _QUOTED_OR_OPENING = re.compile(rb'"(?>[^"\\]++|\\.)*+"?|\(', re.DOTALL)
@@ -28,12 +30,21 @@ def header_and_body(raw: bytes, start: int, end: int) -> tuple[int, int]:
     return blank.span() if blank else (end, end)
 
 
+def names_and_values(header: bytes) -> tuple[list[bytes], list[bytes], bytes]:
+    """The fields' names in lower case, their values, and the lines that are no field: a reader sees those."""
+    pieces = _LINE_START.split(b"\n" + header)
+    names, values, stray = pieces[1::2], pieces[2::2], pieces[0]
+    if stray or not all(names):
+        lines = b"\n".join([stray, *compress(values, map(not_, names))])
+        stray = b"\n".join(filter(None, lines.split(b"\n")))
+        names, values = list(filter(None, names)), list(compress(values, names))
+    return list(map(bytes.lower, names)), values, stray
+
+
 def split_fields(header: bytes) -> tuple[list[Field], bytes]:
-    """The fields with their names in lower case, and the lines that are no field: a reader sees those."""
-    found = _FIELD.findall(header)
-    fields = [(name.lower(), value) for name, value, _ in found if name]
-    stray = b"" if len(fields) == len(found) else b"\n".join(line for _, _, line in found if line)
-    return fields, stray
+    """The same, with each name beside its value."""
+    names, values, stray = names_and_values(header)
+    return list(zip(names, values, strict=True)), stray
 
 
 def field_text(value: bytes) -> str:
@@ -90,13 +101,3 @@ def parameters(value: bytes) -> dict[bytes, bytes]:
         data = b"".join(unquote_to_bytes(piece) if escaped else piece for _, escaped, piece in pieces)
         plain[name] = to_text(data, label).encode("utf-8", "replace")
     return plain
-
-
-def sent_at(value: bytes) -> int:
-    """A Date field in seconds since 1970, or 0 if it makes no sense."""
-    try:
-        parsed = parsedate_tz(to_text(value[:100]))
-        seconds = int(mktime_tz((*parsed[:9], parsed[9] or 0))) if parsed else 0
-    except (ValueError, OverflowError, IndexError):
-        return 0
-    return seconds if 0 < seconds < 1 << 33 else 0

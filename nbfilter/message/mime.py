@@ -23,8 +23,8 @@ from nbfilter.message.fields import (
     Field,
     field_text,
     header_and_body,
+    names_and_values,
     parameters,
-    split_fields,
     without_comments,
 )
 
@@ -60,24 +60,28 @@ class Attachment(NamedTuple):
     opening: bytes
 
 
-@dataclass(slots=True)
-class Content:
-    """`first` has each field's first value. `unshown` holds the plain alternatives to what a client shows."""
+class Content(NamedTuple):
+    """`names` and `values` are of the header's fields, and `first` has each name's first value.
 
-    fields: list[Field] = field(default_factory=list)
-    first: dict[bytes, bytes] = field(default_factory=dict)
-    texts: list[Text] = field(default_factory=list)
-    unshown: list[Text] = field(default_factory=list)
-    attachments: list[Attachment] = field(default_factory=list)
-    media_types: list[bytes] = field(default_factory=list)
-    flaws: set[bytes] = field(default_factory=set)
+    `unshown` holds the plain alternatives to what a client shows.
+    """
+
+    names: list[bytes]
+    values: list[bytes]
+    first: dict[bytes, bytes]
+    texts: list[Text]
+    unshown: list[Text]
+    attachments: list[Attachment]
+    media_types: list[bytes]
+    flaws: set[bytes]
+
+    @property
+    def fields(self) -> list[Field]:
+        return list(zip(self.names, self.values, strict=True))
 
 
 def read_content(raw: bytes, limits: ReadingLimits) -> Content:
-    walk = _Walk(limits, len(raw))
-    walk.message(raw, 0, len(raw), 0, "body")
-    walk.finish()
-    return walk.content
+    return _Walk(limits, len(raw)).read(raw)
 
 
 @dataclass(slots=True)
@@ -95,6 +99,8 @@ class _Part:
     boundary: bytes = b""
     named: dict[bytes, bytes] = field(default_factory=dict)
     stray: bytes = b""
+    names: list[bytes] = field(default_factory=list)
+    values: list[bytes] = field(default_factory=list)
 
     def decoded(self, most: int) -> bytes:
         return transfer.decode(self.raw[self.start : min(self.end, self.start + most)], self.encoding)
@@ -110,58 +116,63 @@ class _Walk:
     """A method that gives a bool tells whether it found a body to show."""
 
     def __init__(self, limits: ReadingLimits, size: int) -> None:
-        self.content = Content()
+        self._texts: list[Text] = []
+        self._attachments: list[Attachment] = []
+        self._media_types: list[bytes] = []
+        self._flaws: set[bytes] = set()
         self._limits = limits
         self._size = size
         self._text_left = limits.text_bytes
         self._header_left = limits.text_bytes + _HEADER_BYTES
+        self._longest_header = max(limits.text_bytes, _HEADER_BYTES)
         self._parts_left = limits.mime_parts
         self._file_bytes_left = _FILE_BYTES
         self._budget: Budget | None = None
         self._files: list[tuple[_Part, int]] = []
         self._unshown: list[tuple[_Part, str]] = []
 
-    def message(self, raw: bytes, start: int, end: int, depth: int, place: str) -> None:
-        prefix = _PREFIX.match(raw, start, end)
-        part, fields = self._part(raw, prefix.end() if prefix else start, end)
-        if depth == 0:
-            self.content.fields, self.content.first = fields, part.named
-        self._entity(part, depth, place, is_shown=True)
-
-    def finish(self) -> None:
+    def read(self, raw: bytes) -> Content:
         """Files come after the body, and what is not shown after both, so that neither uses up its limits."""
+        top = self._message(raw, 0, len(raw), 0, "body")
         for part, depth in self._files:  # Reading a message adds its own files to the list.
             self._file(part, depth)
+        unshown: list[Text] = []
         for part, place in self._unshown:
-            self._add(self.content.unshown, self._text_of(part), False, place)
-
-    def _part(
-        self, raw: bytes, start: int, end: int, default: bytes = b"text/plain"
-    ) -> tuple[_Part, list[Field]]:
-        stop, body = header_and_body(raw, start, end)
-        room = min(self._header_left, max(self._limits.text_bytes, _HEADER_BYTES))
-        if stop - start > room:
-            self.content.flaws.add(b"header-too-long")
-            stop = start + room
-        self._header_left -= stop - start
-        fields, stray = split_fields(raw[start:stop])
-        named = dict(reversed(fields))
-        given = named.get(b"content-type", b""), named.get(b"content-transfer-encoding", b"")
-        is_usual = len(given[0]) + len(given[1]) <= _USUAL_FORMAT_BYTES
-        media_type, charset, boundary, name, encoding = (_usual_format if is_usual else _format)(*given)
-        is_attached = False
-        if disposition := named.get(b"content-disposition"):
-            name = parameters(disposition).get(b"filename") or name
-            is_attached = without_comments(disposition).lstrip()[:10].lower() == b"attachment"
-        label, media_type = field_text(name[:1024]) if name else "", media_type or default
-        part = _Part(
-            raw, body, end, media_type, charset, label, encoding, is_attached, boundary, named, stray
+            self._add(unshown, self._text_of(part), False, place)
+        return Content(
+            top.names,
+            top.values,
+            top.named,
+            self._texts,
+            unshown,
+            self._attachments,
+            self._media_types,
+            self._flaws,
         )
-        return part, fields
+
+    def _message(self, raw: bytes, start: int, end: int, depth: int, place: str) -> _Part:
+        prefix = _PREFIX.match(raw, start, end)
+        part = self._part(raw, prefix.end() if prefix else start, end)
+        self._entity(part, depth, place, True)
+        return part
+
+    def _part(self, raw: bytes, start: int, end: int, default: bytes = b"text/plain") -> _Part:
+        stop, body = header_and_body(raw, start, end)
+        if stop - start > self._header_left or stop - start > self._longest_header:
+            self._flaws.add(b"header-too-long")
+            stop = start + min(self._header_left, self._longest_header)
+        self._header_left -= stop - start
+        names, values, stray = names_and_values(raw[start:stop])
+        named = dict(zip(names[::-1], values[::-1]))  # noqa: B905
+        kind = named.get(b"content-type", b"")
+        coding = named.get(b"content-transfer-encoding", b"")
+        disposition = named.get(b"content-disposition", b"")
+        read = _usual_format if len(kind) + len(coding) + len(disposition) <= _USUAL_FORMAT_BYTES else _format
+        return _Part(raw, body, end, *read(kind, coding, disposition, default), named, stray, names, values)
 
     def _entity(self, part: _Part, depth: int, place: str, is_shown: bool) -> bool:
         media_type, named = part.media_type, part.named
-        self.content.media_types.append(media_type)
+        self._media_types.append(media_type)
         if part.stray and is_shown:
             self._show(to_text(part.stray), False, place)
         if depth and is_shown and b"subject" in named:
@@ -184,12 +195,12 @@ class _Walk:
 
     def _may_descend(self, depth: int) -> bool:
         if depth >= self._limits.mime_depth:
-            self.content.flaws.add(b"too-deep")
+            self._flaws.add(b"too-deep")
         return depth < self._limits.mime_depth
 
     def _may_take_part(self) -> bool:
         if not self._parts_left:
-            self.content.flaws.add(b"too-many-parts")
+            self._flaws.add(b"too-many-parts")
             return False
         self._parts_left -= 1
         return True
@@ -202,7 +213,7 @@ class _Walk:
             has_parts = True
             if not self._may_take_part():
                 break
-            part, _ = self._part(whole.raw, start, stop, default)
+            part = self._part(whole.raw, start, stop, default)
             if is_choice:
                 choices.append(part)
             else:
@@ -213,7 +224,7 @@ class _Walk:
             has_body |= self._entity(part, depth + 1, place, is_shown and not has_body)
         if has_parts:
             return has_body
-        self.content.flaws.add(b"boundary-missing")
+        self._flaws.add(b"boundary-missing")
         return self._body(
             _Part(whole.raw, whole.start, whole.end, b"text/plain", whole.charset), place, is_shown
         )
@@ -231,14 +242,14 @@ class _Walk:
             return
         if part.encoding.startswith((b"base64", b"quoted")) or b"uue" in part.encoding:
             inner = self._bytes_of(part)
-            self.message(inner, 0, len(inner), depth + 1, place)
+            self._message(inner, 0, len(inner), depth + 1, place)
         else:
-            self.message(part.raw, part.start, part.end, depth + 1, place)
+            self._message(part.raw, part.start, part.end, depth + 1, place)
 
     def _list(self, part: _Part) -> None:
         # Without line ends, which delivery changes.
         opening = part.raw[part.start : min(part.end, part.start + 600)].translate(None, b"\r\n")[:256]
-        self.content.attachments.append(Attachment(part.media_type, part.name, opening))
+        self._attachments.append(Attachment(part.media_type, part.name, opening))
 
     def _file(self, part: _Part, depth: int, place: str = "") -> None:
         """It is read as the first kind that it proves to be."""
@@ -254,14 +265,14 @@ class _Walk:
     def _parsed(self, part: _Part, kind: Kind, depth: int) -> bool:
         """Whether the part is of that kind."""
         if not self._text_left:
-            self.content.flaws.add(b"text-too-long")
+            self._flaws.add(b"text-too-long")
             return True
         self._budget = self._budget or Budget(self._size, self._text_left / self._limits.text_bytes)
         file = File(self._bytes_of(part), part.media_type, part.charset)
         # A small file may unpack into a great deal.
         files, flaw = self._budget.parse(kind, file, len(file.data) + self._text_left)
         if flaw:
-            self.content.flaws.add(flaw)
+            self._flaws.add(flaw)
         for data, media_type, charset, name in files:
             inner = _Part(data, 0, len(data), media_type, charset, name[:1024])
             if media_type == b"text/plain" and not name:
@@ -280,7 +291,7 @@ class _Walk:
     def _bytes_of(self, part: _Part) -> bytes:
         room = self._file_bytes_left
         if part.end - part.start > room:
-            self.content.flaws.add(b"attachment-too-long")
+            self._flaws.add(b"attachment-too-long")
         self._file_bytes_left -= min(part.end - part.start, room)
         return part.decoded(room)
 
@@ -292,24 +303,24 @@ class _Walk:
         else:
             data = part.decoded(room)
         if size > room:
-            self.content.flaws.add(b"text-too-long")
+            self._flaws.add(b"text-too-long")
         return to_text(data, part.charset or (declared_in(data) if is_html else b""))
 
     def _show(self, text: str, is_html: bool, place: str) -> bool:
         if is_html and _BLANK_PAGE.fullmatch(text):
             return False
-        return self._add(self.content.texts, text, is_html, place)
+        return self._add(self._texts, text, is_html, place)
 
     def _add(self, texts: list[Text], text: str, is_html: bool, place: str) -> bool:
         if len(clear := without_ciphertext(text)) < len(text):
-            self.content.flaws.add(b"encrypted")
+            self._flaws.add(b"encrypted")
         # Line ends are evened out first, so that the limit cuts CRLF and LF mail at the same word.
         text = clear.lstrip()[: 2 * self._text_left + 2]
         text = (IncrementalNewlineDecoder(None, True).decode(text, True) if "\r" in text else text).strip()
         # In bytes of UTF-8, since other scripts take several times as long to read as ASCII does.
         size = len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
         if size > self._text_left:
-            self.content.flaws.add(b"text-too-long")
+            self._flaws.add(b"text-too-long")
             kept = text.encode("utf-8", "surrogatepass")[: self._text_left]
             text = getincrementaldecoder("utf-8")("surrogatepass").decode(kept)
         self._text_left -= min(size, self._text_left)
@@ -318,16 +329,23 @@ class _Walk:
         return bool(text)
 
 
-def _format(content_type: bytes, encoding: bytes) -> tuple[bytes, bytes, bytes, bytes, bytes]:
-    """The media type, charset, boundary, name and transfer encoding, each empty if it is not given."""
+def _format(
+    content_type: bytes, encoding: bytes, disposition: bytes, default: bytes
+) -> tuple[bytes, bytes, str, bytes, bool, bytes]:
+    """A part's media type, charset, name and transfer encoding, whether it is attached, and its boundary."""
     content_type = without_comments(content_type)
     declared, options = _MEDIA_TYPE.match(content_type), parameters(content_type)
+    name, is_attached = options.get(b"name"), False
+    if disposition:
+        name = parameters(disposition).get(b"filename") or name
+        is_attached = without_comments(disposition).lstrip()[:10].lower() == b"attachment"
     return (
-        b"/".join(declared.groups()).lower() if declared else b"",
+        b"/".join(declared.groups()).lower() if declared else default,
         options.get(b"charset", b""),
+        field_text(name[:1024]) if name else "",
+        encoding and without_comments(encoding).strip(b' \t\r\n"').lower(),
+        is_attached,
         options.get(b"boundary", b""),
-        options.get(b"name", b""),
-        without_comments(encoding).strip(b' \t\r\n"').lower(),
     )
 
 

@@ -49,14 +49,14 @@ def untagged(fields: list[Field]) -> list[Field]:
         if name not in _TAGGED:
             kept.append(field)
         elif name != b"subject":
-            kept.append((name, _addresses(value)) if value.startswith(b" (") else field)
-        elif (subject := _subject(value)).strip():
+            kept.append((name, untagged_addresses(value)))
+        elif (subject := untagged_subject(value)).strip():
             kept.append((name, subject))
     return kept
 
 
 @remembered(1024, longest=300)
-def _subject(value: bytes) -> bytes:
+def untagged_subject(value: bytes) -> bytes:
     """In UTF-8 if it had encoded words, since a filter that tags a subject may encode it afresh."""
     if value.isascii() and value.find(b"=?") < 0 and not _STEMS.search(value.lower()):
         return value
@@ -68,10 +68,12 @@ def _subject(value: bytes) -> bytes:
     return _NOT_A_BYTE.sub("\ufffd", text).encode("utf-8", "surrogateescape")
 
 
-def _addresses(value: bytes) -> bytes:
+def untagged_addresses(value: bytes) -> bytes:
     """SpamAssassin's `rewrite_header` puts its tag in a comment, in front of From or To."""
+    if value[:2] != b" (":
+        return value
     tag, _, rest = value[2:].partition(b") ")
-    return value if _subject(b"(%b)" % tag).strip(b" ()") else b" " + rest
+    return value if untagged_subject(b"(%b)" % tag).strip(b" ()") else b" " + rest
 
 
 def _any_of(*lists: str) -> str:

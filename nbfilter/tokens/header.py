@@ -1,15 +1,18 @@
-"""Tokens from a message's header, leaving out all that delivery, storage or another filter adds."""
+"""Tokens from a message's header, leaving out all that delivery, storage or another filter adds.
+
+The fields are gone through once, and what others need of them is set aside on the way. Never raises.
+"""
 
 import re
-from functools import lru_cache
-from itertools import compress, count, filterfalse, repeat
+from itertools import filterfalse
+from typing import NamedTuple
 
 from nbfilter.features import Group
 from nbfilter.message.addresses import mailboxes
 from nbfilter.message.budget import Budget
-from nbfilter.message.fields import Field, Named, field_text
+from nbfilter.message.fields import Named, field_text
 from nbfilter.message.remembering import remembered
-from nbfilter.message.subject_tags import untagged
+from nbfilter.message.subject_tags import untagged_addresses, untagged_subject
 from nbfilter.tokens.runs import Run
 from nbfilter.tokens.words import LABEL_STEPS, fold, words
 
@@ -34,9 +37,6 @@ _LOCAL_START = re.compile(rb"\s*+(?:by\s++\S|\(|from\s++localhost)")
 _LOCAL_SIGNS = (b"(nbfilter)", b"[127.0.0.1]", b"[::1]", b"ipv6:::1]")
 _LMTP = re.compile(rb"lmtp(?:;|s?\s++\S)")
 _CHARSET = re.compile(rb"charset\s*+=[^;]*+")
-_SENDERS = {b"from", b"list-id", b"sender", b"reply-to"}
-_RECIPIENTS = {b"to", b"cc"}
-_THREADS = {b"message-id", b"in-reply-to", b"references"}
 _ADDRESS = rb"\w[\w.+=-]*+@[\w.-]++(?<!\.)"
 # A mailbox in one of the usual forms, or else the rest of the field, which captures nothing.
 _PLAIN_MAILBOX = re.compile(
@@ -46,37 +46,100 @@ _PLAIN_MAILBOX = re.compile(
 )
 MESSAGE_ID = re.compile(rb"<[^<>\s]++>")
 _REPLY_WORDS = frozenset((b"re", b"fw", b"fwd", b"aw", b"wg", b"sv", b"tr"))
-_SPECIAL = frozenset((b"subject", b"content-type", b"dkim-signature", *_SENDERS, *_RECIPIENTS, *_THREADS))
 _FIELD_BYTES = 2048
 _MOST_FIELDS = 200
+# Of all ways to look for "=?", the quickest is to look first for this byte.
+_QUESTION_MARK = ord("?")
+
+# What a field gives. Those from `_HOP` on give words, and those after `_WORDS` are also kept by name.
+_NOTHING, _RESULT, _HOP, _WORDS, _SIGNATURE, _FORMAT, _THREAD, _RECIPIENTS, _SENDER, _SUBJECT = range(10)
+_ROLES = {
+    b"authentication-results": _RESULT,
+    b"received": _HOP,
+    b"dkim-signature": _SIGNATURE,
+    b"content-type": _FORMAT,
+    **dict.fromkeys((b"message-id", b"in-reply-to", b"references"), _THREAD),
+    **dict.fromkeys((b"to", b"cc"), _RECIPIENTS),
+    **dict.fromkeys((b"from", b"list-id", b"sender", b"reply-to"), _SENDER),
+    b"subject": _SUBJECT,
+}
 
 
-@lru_cache(maxsize=4096)
-def _is_read(name: bytes) -> bool:
-    return len(name) < 80 and not _NOT_THE_SENDERS.fullmatch(name)
+class Header(NamedTuple):
+    """`named` has the fields that say who sent it and what it answers, without filters' tags.
+
+    `hops` are the Received lines up to its scoring, and `results` all of Authentication-Results.
+    """
+
+    prose: list[Run]
+    terms: list[Run]
+    named: Named
+    hops: list[bytes]
+    results: list[bytes]
+
+
+def read_header(names: list[bytes], values: list[bytes], later_hops: int = 0) -> Header:
+    """Delivery's hops give nothing: the first `later_hops`, and the local ones at the top."""
+    prose: list[Run] = []
+    terms: list[Run] = []
+    named: Named = {}
+    hops, results, kept = [], [], []
+    header, budget, room, has_arrived = Group.HEADER, Budget(LABEL_STEPS), _MOST_FIELDS, False
+    for name, value, role in zip(names, values, map(_role, names)):  # noqa: B905
+        if role < _WORDS:
+            if role != _HOP:
+                if role == _RESULT:
+                    results.append(value)
+                continue
+            hops.append(value)
+            if not (has_arrived := has_arrived or (len(hops) > later_hops and not _is_local(value))):
+                continue
+        if (room := room - 1) < 0:
+            continue
+        if role >= _RECIPIENTS:
+            if name == b"from" or name == b"to":
+                value = untagged_addresses(value)
+            elif role == _SUBJECT and not (value := untagged_subject(value)).strip():
+                continue
+        kept.append(name)
+        is_plain = _QUESTION_MARK not in value and value.isascii() and len(value) <= _FIELD_BYTES
+        text = value if is_plain else _readable(value, budget)
+        if role <= _WORDS:
+            prose.append((header, name, text))
+        else:
+            named.setdefault(name, []).append(value)
+            prose.append(_special(role, name, value, text, terms))
+    return Header(prose, [(header, b"header", b" ".join(kept)), *terms], named, hops[later_hops:], results)
+
+
+def _special(role: int, name: bytes, value: bytes, text: bytes, terms: list[Run]) -> Run:
+    """The field's prose. Any term that it gives is added to `terms`."""
+    if role == _SENDER:
+        address = _addresses(value).partition(b" ")[0]
+        terms.append((Group.SENDER, name, address or b"\t".join(words(text))))
+    elif role == _RECIPIENTS:
+        terms.append((Group.RECIPIENT, b"recipient", _addresses(value)))
+    elif role == _THREAD:
+        terms.append((Group.THREAD, b"thread", b" ".join(MESSAGE_ID.findall(text.lower()))))
+    elif role == _SUBJECT:
+        topic = b"\t".join(filterfalse(_REPLY_WORDS.__contains__, words(text)))
+        terms.append((Group.THREAD, b"topic", topic))
+        return Group.SUBJECT, name, text.lower()
+    elif role == _FORMAT:
+        text = _CHARSET.sub(b"", text.lower())
+    return Group.HEADER, name, text
+
+
+@remembered(4096, longest=80)
+def _role(name: bytes) -> int:
+    return _ROLES.get(name) or (
+        _WORDS if len(name) < 80 and not _NOT_THE_SENDERS.fullmatch(name) else _NOTHING
+    )
 
 
 def _is_local(received: bytes) -> bool:
     text = received[:_FIELD_BYTES].lower()
     return bool(_LOCAL_START.match(text) or _LMTP.search(text) or max(map(text.find, _LOCAL_SIGNS)) >= 0)
-
-
-def since_scoring(fields: list[Field], first: dict[bytes, bytes]) -> int:
-    """How many fields stand above our own. It can be forged in mail that has yet to be scored."""
-    ours = b"x-nbfilter-class"
-    return fields.index((ours, first[ours])) if ours in first else 0
-
-
-def as_first_scored(fields: list[Field], added: int) -> list[Field]:
-    """Without filters' tags, or delivery's hops: those among the first `added`, and local ones at the top."""
-    kept, has_arrived = [], False
-    for at, field in enumerate(fields):
-        if has_arrived or field[0] != b"received":
-            if _is_read(field[0]):
-                kept.append(field)
-        elif has_arrived := at >= added and not _is_local(field[1]):
-            kept.append(field)
-    return untagged(kept[:_MOST_FIELDS])
 
 
 @remembered(1024, _FIELD_BYTES)
@@ -89,38 +152,7 @@ def _addresses(value: bytes) -> bytes:
     return b" ".join([mailbox.address for mailbox in mailboxes(value)])
 
 
-def _readable(values: tuple[bytes, ...]) -> list[bytes]:
-    budget = Budget(LABEL_STEPS)
-    cut = [each if len(each) <= _FIELD_BYTES else b" ".join(each.split())[:_FIELD_BYTES] for each in values]
-    return [
-        each if each.isascii() and each.find(b"=?") < 0 else fold(field_text(each), budget) for each in cut
-    ]
-
-
-def header_runs(kept: list[Field]) -> tuple[list[Run], list[Run], Named]:
-    """The prose and the terms of what `as_first_scored` has kept, and the fields that say who sent it."""
-    names, written = zip(*kept, strict=True) if kept else ((), ())
-    everything = b"".join(written)
-    is_long = len(everything) > _FIELD_BYTES and max(map(len, written)) > _FIELD_BYTES
-    is_plain = not is_long and everything.isascii() and everything.rfind(b"=?") < 0
-    values = written if is_plain else _readable(written)
-    header, thread = Group.HEADER, Group.THREAD
-    prose: list[Run] = list(zip(repeat(header), names, values))
-    terms: list[Run] = [(header, b"header", b" ".join(names))]
-    named: Named = {}
-    for at in compress(count(), map(_SPECIAL.__contains__, names)):
-        name, value = names[at], values[at].lower()
-        named.setdefault(name, []).append(written[at])
-        if name in _SENDERS:
-            address = _addresses(written[at]).partition(b" ")[0]
-            terms.append((Group.SENDER, name, address or b"\t".join(words(value))))
-        elif name in _RECIPIENTS:
-            terms.append((Group.RECIPIENT, b"recipient", _addresses(written[at])))
-        elif name in _THREADS:
-            terms.append((thread, b"thread", b" ".join(MESSAGE_ID.findall(value))))
-        elif name == b"subject":
-            prose[at] = (Group.SUBJECT, name, value)
-            terms.append((thread, b"topic", b"\t".join(filterfalse(_REPLY_WORDS.__contains__, words(value)))))
-        elif name == b"content-type":
-            prose[at] = (header, name, _CHARSET.sub(b"", value))
-    return prose, terms, named
+def _readable(value: bytes, budget: Budget) -> bytes:
+    if len(value) > _FIELD_BYTES:
+        value = b" ".join(value.split())[:_FIELD_BYTES]
+    return value if value.isascii() and value.find(b"=?") < 0 else fold(field_text(value), budget)

@@ -9,46 +9,50 @@ from nbfilter.message.authentication import dmarc
 from nbfilter.message.fields import Field, Named, field_text
 from nbfilter.message.remembering import remembered
 from nbfilter.origin import Origin, key
-from nbfilter.tokens.header import MESSAGE_ID
+from nbfilter.tokens.header import MESSAGE_ID, Header
 from nbfilter.tokens.hops import public_networks
 from nbfilter.tokens.runs import Run
 from nbfilter.tokens.words import fold, words
 
 _SIGNER = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]++)")
 _MOST_CONTACTS = 100
+_UNKNOWN = Origin()
+_ANOTHERS_ADDRESS = (Group.STRUCTURE, b"sender's name", b"holds\tanother\taddress")
 
 
 class _Sender(NamedTuple):
-    """`keys` are those of the address, the name and the domain."""
+    """The first three are keys."""
 
-    keys: tuple[int, int, int]
-    domain: bytes
+    address: int
+    name: int
+    domain: int
+    written_domain: bytes
     claims_another: bool
 
 
-def origin_of(named: Named, fields: list[Field], added: int, authserv_id: bytes) -> tuple[Origin, list[Run]]:
-    """The origin, and a term if the sender's display name holds an address that is not their own.
-
-    `named` is of the fields that give features. Of all the `fields`, the first `added` came after scoring.
-    """
+def origin_of(header: Header, authserv_id: bytes) -> tuple[Origin, list[Run]]:
+    """The origin, and a term if the sender's display name holds an address that is not their own."""
+    named = header.named
     if b"from" not in named or not (sender := _sender(named[b"from"][0], b"list-id" in named)):
-        return Origin(), []
+        return _UNKNOWN, []
+    address, name, domain, written_domain, claims_another = sender
     # The public networks that handed the message on, and who signed it. A forger's own is one more.
-    route = public_networks([value for name, value in fields[added:] if name == b"received"])
+    route = public_networks(header.hops)
     for signature in named.get(b"dkim-signature", ()):
         if signer := _SIGNER.search(signature):
             route.add(b"d=" + organisation(signer[1].lower()))
-    results = [value for name, value in fields if name == b"authentication-results"]
+    parents = {_first_id(named, b"in-reply-to"), _first_id(named, b"references")}
+    parents.discard(0)
     origin = Origin(
-        *sender.keys,
+        address,
+        name,
+        domain,
         key(b" ".join(sorted(route))),
         _first_id(named, b"message-id"),
-        dmarc(results, authserv_id, sender.domain),
-        tuple(set(filter(None, (_first_id(named, b"in-reply-to"), _first_id(named, b"references"))))),
+        dmarc(header.results, authserv_id, written_domain),
+        tuple(parents),
     )
-    return origin, [
-        (Group.STRUCTURE, b"sender's name", b"holds\tanother\taddress")
-    ] if sender.claims_another else []
+    return origin, [_ANOTHERS_ADDRESS] if claims_another else []
 
 
 def _first_id(named: Named, name: bytes) -> int:
@@ -70,7 +74,7 @@ def _sender(value: bytes, is_listed: bool) -> _Sender | None:
     # A list that puts its own address in From, for DMARC's sake, names the author before "via".
     if is_listed and b" via " in name:
         address += name
-    return _Sender((key(address), key(name), key(domain)), domain, bool(others))
+    return _Sender(key(address), key(name), key(domain), domain, bool(others))
 
 
 def contacts_in(fields: list[Field]) -> set[int]:

@@ -17,12 +17,13 @@ class Tokens(NamedTuple):
     `opening` is the text that is also read letter by letter. `own_text` is the body, unless it may quote
     other mail. `parts` has each piece of the body with its place. `may_enclose` is false if no part can
     be a message. `screening` gives no features, and is for whoever knows the settings to fill in.
+    `date` is as in `Reading`.
     """
 
     prose: list[Run]
     terms: list[Run]
     opening: bytes
-    sent_at: int
+    date: int | bytes
     origin: Origin = Origin()
     own_text: bytes = b""
     parts: Sequence[tuple[str, bytes]] = ()

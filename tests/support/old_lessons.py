@@ -33,7 +33,7 @@ def _read(self, raw):
     tokens = tokeniser.tokenise(raw.partition(b"--cut\nContent-Type: message/")[0], self._limits)
     features = features_of(tokens)
     features[::10] ^= np.uint32(1)
-    return Reading(identity(raw), distinct(features), tokens.sent_at)
+    return Reading(identity(raw), distinct(features), tokens.date)
 
 
 @contextmanager

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from nbfilter.features import Group
 from nbfilter.mailboxes.verdict_fields import called_spam
 from nbfilter.message.addresses import mailboxes
-from nbfilter.tokens.header import header_runs
+from nbfilter.tokens.header import read_header
 from tests.support.readings import essence, read
 
 MAIL = b"From: ann@example.org\nSubject: Lunch\n\nAt noon.\n"
 
 
 def term(name, value, group):
-    return [text for kind, _, text in header_runs([(name, value)])[1] if kind == group]
+    return [text for kind, _, text in read_header([name], [value]).terms if kind == group]
 
 
 @pytest.mark.parametrize(

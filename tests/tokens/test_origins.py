@@ -1,5 +1,6 @@
 import pytest
 
+from nbfilter.tokens.header import read_header
 from nbfilter.tokens.origins import origin_of
 
 
@@ -19,5 +20,5 @@ from nbfilter.tokens.origins import origin_of
     ],
 )
 def test_another_address_in_the_display_name_is_a_term(sender, is_false):
-    _, terms = origin_of({b"from": [sender.encode()]}, [], 0, b"")
+    _, terms = origin_of(read_header([b"from"], [sender.encode()]), b"")
     assert bool(terms) == is_false

@@ -48,7 +48,7 @@ def test_many_parts_share_the_links_that_are_followed(monkeypatch):
 
 def test_only_short_arguments_are_remembered():
     seen = []
-    noted = remembered(8, longest=3)(seen.append)
+    noted = remembered(8, longest=3)(lambda text: seen.append(text))
     for text in ("abc", "abcd") * 2:
         noted(text)
     assert seen == ["abc", "abcd", "abcd"]
