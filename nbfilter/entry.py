@@ -28,6 +28,8 @@ class Steps(Struct, array_like=True):
     scales: tuple[int, ...] = ()
     mixing: tuple[int, ...] = ()
     reliability: tuple[int, ...] = ()
+    # Whether it was learned in one round with the entry before it, as a rebuild then does too.
+    follows: bool = False
 
 
 class Entry(NamedTuple):

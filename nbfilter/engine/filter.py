@@ -31,7 +31,7 @@ from nbfilter.engine.rebuilding import rebuild
 from nbfilter.engine.remove_user import remove_user
 from nbfilter.engine.replica import Replica
 from nbfilter.engine.status import Status
-from nbfilter.engine.teaching import Teacher
+from nbfilter.engine.teaching import Checked, Teacher
 from nbfilter.engine.upgrade import Upgrade
 from nbfilter.engine.users import user_of
 from nbfilter.entry import NOBODY
@@ -48,8 +48,6 @@ from nbfilter.store.opening import open_database
 from nbfilter.store.sender_lists import Action, Listed
 from nbfilter.tokens import tokeniser
 from nbfilter.verdict import Verdict
-
-_BULK = 50
 
 
 class Filter:
@@ -175,41 +173,35 @@ class Filter:
         """
         lessons = list(lessons)
         prepared = [
-            (
+            Checked(
                 self._reading(message),
                 None if label is None else classes.checked(label),
                 self._owner(user),
                 hint,
+                first_training,
             )
-            for message, label, user, hint, _ in lessons
+            for message, label, user, hint, first_training in lessons
         ]
         if not prepared:
             return []
-        if self._plugins:
+        if plugins := self._plugins:
             prepared = [
-                (
-                    reading if label is None else self._plugins.personalised(reading, owner, self._database),
-                    label,
-                    owner,
-                    hint,
-                )
-                for reading, label, owner, hint in prepared
+                each
+                if each.label is None
+                else each._replace(reading=plugins.personalised(each.reading, each.owner, self._database))
+                for each in prepared
             ]
         if self._replica.is_kept_up:
             # A model that was read in the transaction would hold up everyone's scoring.
-            for owner in {owner for _, _, owner, _ in prepared}:
+            for owner in {each.owner for each in prepared}:
                 self._replica.prepare(owner)
         with self._teacher() as teacher:
-            teacher.in_bulk = len(prepared) > _BULK
-            teach = teacher.measured if measure or self.monitor.measures_lessons else teacher.teach
-            receipts = [
-                teach(*ready, each.first_training) for ready, each in zip(prepared, lessons, strict=True)
-            ]
+            receipts = teacher.teach(prepared, measure or self.monitor.measures_lessons)
             corrections = recording.note_lessons(teacher.ledger.session, prepared, receipts)
             if also:
                 also(teacher.ledger.session)
         if self._plugins:
-            for (reading, _, owner, _), receipt in zip(prepared, receipts, strict=True):
+            for (reading, _, owner, *_), receipt in zip(prepared, receipts, strict=True):
                 self._plugins.learned(reading.header, receipt, owner)
         self.monitor.taught(lessons, receipts)
         self.monitor.corrected(corrections)
@@ -366,7 +358,7 @@ class Filter:
         with self._replica.writing() as (ledger, cache):
             teacher = Teacher(ledger, cache, self.config.model)
             yield teacher
-            teacher.finish()
+            teacher.learner.finish()
             has_work = reviewing.has_work(ledger, self.scorer.parameters.review)
         if has_work:
             reviewing.catch_up(self._replica)

@@ -124,14 +124,17 @@ class _Copy:
         ids = relearned.in_force_among(ledger.session, some)
         lessons = list(ledger.entries(ids))
         self.suspects |= set(ids) - {lesson.id for lesson in lessons}
+        last_round = max((at for at, lesson in enumerate(lessons) if not lesson.steps.follows), default=0)
+        if self.waiting and last_round:
+            # The rest of it may be waiting.
+            self.waiting.extendleft(lesson.id for lesson in reversed(lessons[last_round:]))
+            del lessons[last_round:]
         _copy_moves(ledger.session, self._scratch.session, lessons)
         return lessons
 
     def learn(self, lessons: list[Entry]) -> list[Row]:
         """Gives what there is to stage."""
-        teacher = Teacher(self._scratch, self.cache, self._settings)
-        for lesson in lessons:
-            teacher.relearn(lesson)
+        Teacher(self._scratch, self.cache, self._settings).relearn(lessons)
         return relearned.values_of(self._scratch.session, [lesson.id for lesson in lessons])
 
     def _bring_level(self, ledger: Ledger, old: Entry) -> None:

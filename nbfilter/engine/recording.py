@@ -31,15 +31,15 @@ def record(database: Database, deliveries: Sequence[Delivery], budget: int) -> i
 
 
 def note_lessons(
-    session: Session, lessons: Sequence[tuple[Reading, object, str, bool]], receipts: Sequence[Receipt]
+    session: Session, lessons: Sequence[tuple[Reading, object, str, bool, bool]], receipts: Sequence[Receipt]
 ) -> int:
-    """Each is a reading, a label, an owner and whether it is a hint. Gives the number of corrections."""
+    """The lessons are as `teaching.Checked`. Gives the number of corrections."""
     if verdict_log.is_empty(session):
         return 0
     now = time.time()
     reactions = [
         Reaction(now, owner, receipt.now or "", hint, *keys_of(each))
-        for (reading, _, owner, hint), receipt in zip(lessons, receipts, strict=True)
+        for (reading, _, owner, hint, _), receipt in zip(lessons, receipts, strict=True)
         # A hint that changed nothing may have met a firmer lesson, whose class is then in the receipt.
         if (receipt.now or receipt.was) and not (hint and receipt.outcome == Outcome.UNCHANGED)
         for each in (reading, reading.reported if (receipt.now or receipt.was) == SPAM else None)

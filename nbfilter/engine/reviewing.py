@@ -192,9 +192,11 @@ def _redo(teacher: Teacher, standing: Standing) -> None:
 def _enter_again(teacher: Teacher, lessons: list[Summary], shared: set[int]) -> None:
     """In their order, but those that leave the shared model do so first, so that none is trained on them."""
     entries = list(teacher.ledger.entries([each.id for each in lessons]))
-    staying = [teacher.enter_again(e, False) if e.shared and e.id not in shared else e for e in entries]
+    staying = [
+        teacher.learner.enter_again(e, False) if e.shared and e.id not in shared else e for e in entries
+    ]
     for old, entry in zip(entries, staying, strict=True):
-        teacher.enter_again(entry, old.id in shared)
+        teacher.learner.enter_again(entry, old.id in shared)
 
 
 def _quota(teacher: Teacher, own: list[Summary]) -> float:

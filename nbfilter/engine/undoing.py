@@ -58,7 +58,7 @@ def undo(teacher: Teacher, owner: str, since: float, first_training: bool) -> li
         undone.append((entry, step.earlier, step.receipt.now))
     recording.note_undone(session, undone)
     if taken := [step.entry_id for step in steps if step.entry_id is not None]:
-        teacher.finish()
+        teacher.learner.finish()
         reviewing.after_taking_back(teacher, min(taken), head, owner)
     return [step.receipt for step in steps]
 

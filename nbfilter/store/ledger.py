@@ -65,17 +65,22 @@ class Ledger:
     def set_state(self, state: State) -> None:
         self.session.run("UPDATE state SET head = ?, checkpoint = ?, horizon = ?, training = ?", state)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, *entries: Entry) -> None:
+        rows = [self._row(entry, self.packer.pack_features(entry.features)) for entry in entries]
+        self.session.run_many(_ADD, rows)
+
+    @staticmethod
+    def _row(entry: Entry, features: bytes) -> Row:
         # Each value has the type that it will be read back with, or its seal would not match.
         fields = (
             *(int(entry.id), entry.owner, entry.identity),
             *map(int, entry[3:8]),
             *(float(entry.learned_at), int(entry.sent_at), int(entry.tokeniser)),
-            *(msgspec.msgpack.encode(entry.steps), self.packer.pack_features(entry.features)),
+            *(msgspec.msgpack.encode(entry.steps), features),
             *(entry.origin, int(entry.against), entry.other_side),
             *map(int, entry[16:]),
         )
-        self.session.run(_ADD, seals.sealed(fields))
+        return seals.sealed(fields)
 
     def remove(self, entry: Entry, change: int) -> None:
         sql = "UPDATE entries SET seal = seal - removed + ?, removed = ? WHERE id = ?"
@@ -87,6 +92,16 @@ class Ledger:
             f"{seals.SELECT} WHERE owner = ? AND identity = ? AND removed + 0 = 0", (owner, identity)
         )
         return next(filter(None, map(self._decoded, self._in_force(rows))), None)
+
+    def taught_among(self, owner: str, identities: Sequence[bytes]) -> set[bytes]:
+        """Those of them for which `find` may have something."""
+        found: set[bytes] = set()
+        for start in range(0, len(identities), _PAGE):
+            page = identities[start : start + _PAGE]
+            where = f"owner = ? AND identity IN ({', '.join('?' * len(page))}) AND removed + 0 = 0"
+            rows = self.session.run(f"SELECT identity FROM entries WHERE {where}", (owner, *page))
+            found.update(identity for (identity,) in rows)
+        return found
 
     def find_all(self, owner: str, identities: Iterable[bytes]) -> list[Entry]:
         """The lessons under any of one message's identities. The one that counts is last.

@@ -5,11 +5,25 @@ errors in. Only the teacher's standing and share do.
 """
 
 import math
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
 
-from nbfilter.entry import Steps
+from nbfilter.entry import Amounts
 from nbfilter.model.parameters import Sharing
 from nbfilter.model.spam.scoring import PrivateSpam, Recall
-from nbfilter.model.spam.training import Example, margin, train
+from nbfilter.model.spam.training import Example, is_clear, margin, train
+
+
+class Learned(NamedTuple):
+    """A lesson's steps in each model. `private` is None unless the user's own model took it.
+
+    It `is_surprise` if the shared counts had it on the wrong side.
+    """
+
+    shared: Amounts
+    private: Amounts | None
+    is_surprise: bool
 
 
 def is_offered(is_spam: bool, hint: bool, junks: bool) -> bool:
@@ -23,28 +37,35 @@ def quota(others: int, rule: Sharing) -> float:
 
 
 def learn(
-    own: PrivateSpam, example: Example, is_shared: bool, recall: Recall, steps: Steps
-) -> tuple[bool, bool]:
-    """Gives whether the private model took it, and whether the shared counts had it on the wrong side.
-
-    `example` holds the evidence of the user's own model.
-    """
-    is_spam, vector, rule = example.is_spam, example.vector, own.parameters.sharing
-    public = example._replace(evidence=own.shared.evidence(vector)) if any(own.members) else example
-    # By the counts, since the linear weights come to agree with a few wrong lessons at once.
-    is_surprise = (public.evidence.counts > 0) != is_spam
-    if is_shared:
-        steps.shared = train(own.shared, public, recall)
-        own.lessons_shared[is_spam] += 1
+    own: PrivateSpam, examples: Sequence[Example], shared: Sequence[bool], recall: Recall
+) -> list[Learned]:
+    """`examples` hold the evidence of the user's own model, and `shared` says which are everyone's."""
+    rule, has_own = own.parameters.sharing, any(own.members)
+    public = [e._replace(evidence=own.shared.evidence(e.vector)) for e in examples] if has_own else examples
+    offered = list(compress(public, shared))
+    in_public = dict(
+        zip((each.entry_id for each in offered), train(own.shared, offered, recall), strict=True)
+    )
+    for each in offered:
+        own.lessons_shared[each.is_spam] += 1
+    private = []
+    for example, is_shared in zip(examples, shared, strict=True):
+        is_spam = example.is_spam
+        if not is_shared:
+            if own.messages[is_spam] < rule.plenty or margin(own, example.evidence, is_spam) < rule.no_news:
+                private.append(example)
+        elif len(examples) > 1 and is_clear(own, example.evidence, is_spam):
+            continue
         # The private model makes up for what other people's lessons keep the shared one from taking in.
-        is_private = bool(any(own.members) or (steps.shared and own.others_shared))
-        if is_private:
-            example = example._replace(evidence=own.evidence(vector, counted_as=is_spam))
-            is_private = margin(own, example.evidence, is_spam) < rule.taken_in
-    else:
-        is_private = (
-            own.messages[is_spam] < rule.plenty or margin(own, example.evidence, is_spam) < rule.no_news
+        elif has_own or (in_public[example.entry_id] and own.others_shared):
+            evidence = own.evidence(example.vector, counted_as=is_spam)
+            if margin(own, evidence, is_spam) < rule.taken_in:
+                private.append(example._replace(evidence=evidence, is_counted=False))
+    in_private = dict(zip((each.entry_id for each in private), train(own, private, recall), strict=True))
+    # By the counts, since the linear weights come to agree with a few wrong lessons at once.
+    return [
+        Learned(
+            in_public.get(e.entry_id, ()), in_private.get(e.entry_id), (e.evidence.counts > 0) != e.is_spam
         )
-    if is_private:
-        steps.private = train(own, example, recall, counted=not is_shared)
-    return is_private, is_surprise
+        for e in public
+    ]
