@@ -38,8 +38,8 @@ class Batch(NamedTuple):
     """
 
     text: bytes
-    groups: tuple[int, ...]
-    offsets: list[int]
+    groups: bytes
+    offsets: NDArray[np.intp]
     firsts: list[int]
     edges: NDArray[np.intp]
     singles: Features

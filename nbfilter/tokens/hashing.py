@@ -5,11 +5,12 @@ What was hashed stays to be had from each message's `Words`, so that nobody need
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import chain, pairwise
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest
 
 from nbfilter.features import GROUPS, HASH_BITS, Batch, Features, Group, Words
 from nbfilter.tokens.body import opening
@@ -23,21 +24,29 @@ _BATCH_BYTES = 48_000
 _BASE = 0x01000193
 # An array of no dimensions is a quicker operand than a scalar, which is made into one each time.
 _SPACE = np.array(ord(" "), np.uint8)
+_ONE = np.array(1, np.intp)
 _MIX = np.array(0x9E3779B1, np.uint32)
 _FOLD = np.array(15, np.uint32)
 _SHIFT = np.array(32 - HASH_BITS, np.uint32)
 _GRAM = 4
 _GRAM_TYPE = np.dtype("<u4")
+_SALT_TYPE = np.dtype(">u4")
 _GRAM_GROUP = np.array(Group.GRAM << HASH_BITS, np.uint32)
 _PAIRED: dict[int, int] = {
     Group.WORD: Group.PAIR,
     Group.SUBJECT: Group.SUBJECT,
     Group.HEADER: Group.HEADER_PAIR,
 }
+# A column for each group: room for a salt, then the bits of its words and of their pairs.
+_KEYS = (
+    np.array([(0, group, _PAIRED.get(group, GROUPS)) for group in range(GROUPS + 1)], np.uint32).T
+    << HASH_BITS
+)
 _NO_GROUP = np.array(GROUPS << HASH_BITS, np.uint32)
 # A word of no group follows each message. It pairs with neither neighbour, and sorts after every feature.
 _END = (GROUPS, b"end of message", b".")
 _BODY = b"body"
+_GROUP_OF, _PLACE_OF, _TEXT_OF = map(itemgetter, range(3))
 
 
 def hash_many(messages: Sequence[Tokens]) -> list[tuple[Features, Words]]:
@@ -77,15 +86,12 @@ def _in_batches(messages: Sequence[Tokens]) -> Iterator[list[Words]]:
     runs: list[tuple[int, bytes, bytes]] = []
     texts, openings, spans, size, gram = [b""], [], [], 0, 0
     for number, tokens in enumerate(messages, 1):
-        prose, terms, start = tokens[:3]
-        first = len(runs)
-        runs += prose
+        first, terms, start = len(runs), [*tokens.terms, _END], tokens.opening
+        runs += tokens.prose
         runs += terms
-        spans.append((first, len(runs), gram, gram + max(len(start) - _GRAM + 1, 0)))
-        runs.append(_END)
-        text = b" ".join([text for _, _, text in prose]).translate(TO_WORDS)
-        texts += [text] if prose else []
-        texts += [text for _, _, text in runs[first + len(prose) :]]
+        spans.append((first, len(runs) - 1, gram, gram + max(len(start) - _GRAM + 1, 0)))
+        prose = [b" ".join(map(_TEXT_OF, tokens.prose)).translate(TO_WORDS)] if tokens.prose else []
+        texts.append(text := b" ".join([*prose, *map(_TEXT_OF, terms)]))
         openings.append(start)
         size += len(text)
         gram += len(start)
@@ -96,12 +102,17 @@ def _in_batches(messages: Sequence[Tokens]) -> Iterator[list[Words]]:
 
 
 def _hashed(runs: list[tuple[int, bytes, bytes]], text: bytes, openings: bytes) -> Batch:
-    groups, places, texts = zip(*runs, strict=True)
+    """`text` has the runs' words, and `openings` the texts that are read letter by letter."""
     hashes, edges = _word_hashes(text)
-    offsets = list(accumulate([len(text) + 1 for text in texts], initial=0))
-    firsts = edges.searchsorted(offsets) >> 1
-    keys = np.ndarray((len(runs), 3), np.uint32, b"".join(map(_keys, groups, places)))
-    salts, word_groups, pair_groups = keys.T.repeat(firsts[1:] - firsts[:-1], 1)
+    # Each run is followed by a space.
+    offsets = np.fromiter(chain((-1,), map(len, map(_TEXT_OF, runs))), np.intp, len(runs) + 1) + _ONE
+    firsts = edges.searchsorted(np.add.accumulate(offsets, out=offsets)) >> _ONE
+    groups = bytes(map(_GROUP_OF, runs))
+    keys = _KEYS.take(np.frombuffer(groups, np.uint8), 1)
+    # A run's salt is the upper half of its place's hash.
+    keys[0] = np.ndarray(len(runs), _SALT_TYPE, b"".join(map(xxh3_64_digest, map(_PLACE_OF, runs))), 0, (8,))
+    of_words = keys.repeat(firsts[1:] - firsts[:-1], 1)
+    salts, word_groups, pair_groups = of_words[0], of_words[1], of_words[2]
 
     count, gram_count = len(hashes), max(len(openings) - _GRAM + 1, 0)
     out = np.empty(2 * count + gram_count, np.uint32)
@@ -113,7 +124,7 @@ def _hashed(runs: list[tuple[int, bytes, bytes]], text: bytes, openings: bytes) 
     _scatter(out)
     singles |= word_groups
     pairs |= pair_groups
-    pairs[1:][salts[1:] != salts[:-1]] = _NO_GROUP
+    np.putmask(pairs[1:], salts[1:] != salts[:-1], _NO_GROUP)
     grams |= _GRAM_GROUP
     return Batch(text, groups, offsets, firsts.tolist(), edges, singles, pairs, grams)
 
@@ -134,13 +145,6 @@ def _features(messages: list[Words]) -> list[Features]:
     kept = is_kept.nonzero()[0]
     features = every.take(kept)
     return [features[start:stop] for start, stop in pairwise(kept.searchsorted(bounds).tolist())]
-
-
-@lru_cache(maxsize=4096)
-def _keys(group: int, place: bytes) -> bytes:
-    """A run's salt, its words' group and its pairs' group."""
-    keys = (xxh3_64_intdigest(place) >> 32, group << HASH_BITS, _PAIRED.get(group, GROUPS) << HASH_BITS)
-    return np.array(keys, dtype=np.uint32).tobytes()
 
 
 @lru_cache(maxsize=3)
