@@ -158,6 +158,8 @@ class Learner:
         """
         reading, class_id, against = draft.sides.taught, draft.class_id, HAM_ID
         is_passed_over = draft.in_bulk and user.folders.passes_over(class_id, reading.identity)
+        if is_passed_over:
+            user.folders.plan_in_passing(reading.features, class_id, steps)
         sort = not (class_id == SPAM_ID or is_passed_over)
         wanted = HAM if is_passed_over else self.name_of(draft.owner, class_id)
         if presumed is None or (sort and user.folders.has_folders()):

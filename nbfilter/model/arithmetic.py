@@ -1,6 +1,7 @@
 """Small pieces of arithmetic on arrays and probabilities. None of them fails on a finite number."""
 
 import math
+import sys
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ _T = TypeVar("_T", bound=np.generic)
 TINY = 1e-9
 # A probability that stands for "never", where a logarithm must be finite.
 NEVER = 1e-12
+SMALLEST = sys.float_info.min
 _LARGEST_EXPONENT = 700.0
 
 
@@ -27,7 +29,7 @@ def sums_by(keys: NDArray[Any], values: Floats, size: int) -> Floats:
 
 
 def softmax(scores: Floats) -> Floats:
-    odds: Floats = np.exp(scores - scores.max())
+    odds: Floats = np.exp(scores - scores[scores.argmax()])
     odds /= odds.sum()
     return odds
 

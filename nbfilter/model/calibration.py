@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbfilter.model.arithmetic import Floats
+from nbfilter.model.arithmetic import SMALLEST, Floats
 from nbfilter.model.parameters import Calibration
 
 # The ledger's steps depend on these. A step starts with 1, and whether the verdict was right.
@@ -87,7 +87,7 @@ class Reliability(Sums):
         others = chances.copy()
         others[best] = 0
         rest = float(others.sum())
-        if rest < np.finfo(float).tiny:
+        if rest < SMALLEST:
             return chances
         prior = self._parameters.prior_lessons * _UNIT
         gap = sum(share * self.sums[at + 1] / (self.sums[at] + prior) for at, share in _neighbours(top))

@@ -298,9 +298,13 @@ class FolderScoring(Struct, frozen=True):
     size_padding: float = 0.1
     # Scales the linear signal while it is trained.
     sharpness: float = 4.0
-    # Of a mass move, after this many in a row only one in `thinning` trains the linear signal.
-    long_run: int = 100
+    # Once this many lessons are held, only one in `thinning` of those taught in bulk is scored in full.
+    # The rest train the linear signal alone, by a look-up with a smaller sample.
+    all_scored: int = 200
     thinning: int = 8
+    passing_sample: int = 30
+    # Of a mass move, after this many in a row the rest train nothing.
+    long_run: int = 100
     # Messages that a folder needs before mail is filed there.
     enough: int = 2
     has_reliability_curve: bool = True

@@ -88,7 +88,7 @@ class Mixed:
         return Terms(model.prior(own_ham), np.arange(len(weights)), weights, others)
 
     def folder_chances(self, folders: FolderModel, scores: Scores, spam: SpamModel, sender: int) -> Stages:
-        chances, found = folders.mixed(scores), scores.found
+        chances, found, census = folders.mixed(scores), scores.found, scores.found.census
         stages = [(SIGNALS_ALONE, chances)]
         allowance = self.parameters.only_mistakes
         share = folders.mixture.only_mistakes(allowance.onset) if allowance else 0.0
@@ -98,11 +98,11 @@ class Mixed:
         if self.parameters.folders.has_reliability_curve:
             chances = folders.reliability.adjusted(chances)
             stages.append((TRACK_RECORD, chances))
-        if (rule := self.parameters.open_set) and (found.dormant.any() or _expects_other_mail(spam, folders)):
+        if (rule := self.parameters.open_set) and (census.has_dormant or _expects_other_mail(spam, folders)):
             holders = spam.holders(slots_of(found.features)) - found.left_out
-            known = sum(spam.messages) - int(folders.messages[found.dormant].sum())
+            known = sum(spam.messages) - int(folders.messages.dot(census.dormant))
             chances = chances * kept_shares(
-                found.features, found.counts, found.messages, holders, known, rule
+                found.features, found.counts, census.messages, holders, known, rule
             )
             chances[0] += max(0.0, 1 - chances.sum())
             stages.append((UNFAMILIAR, chances))
@@ -117,7 +117,7 @@ class Mixed:
         for signal, weight, row in zip(self.signals, folders.mixture.weights(), scores.table, strict=True):
             lead = weight * float(row[ours] - row[theirs])
             if signal.terms:
-                weights += weight * (signal.terms(found, ours) - signal.terms(found, theirs))
+                weights += weight * signal.terms(found, ours, theirs)
             elif signal.description:
                 others.append((signal.description, lead))
             else:

@@ -16,6 +16,8 @@ UNIT = 1 << 14
 
 _PROSE = (Group.WORD, Group.SUBJECT, Group.HEADER, Group.STRUCTURE)
 _FIRST_ROWS = 4
+# Lessons are indexed this many at a time: enough to share the cost of numpy's calls, and no long pause.
+_BATCH = 48
 # What Python takes for a message's place in `rows`, measured with tracemalloc.
 _BYTES_A_MESSAGE = 120
 _NO_CLASS = -1
@@ -27,7 +29,10 @@ class HeldMail:
     A step on a class that has no column is kept, in the column past the last, in case the class comes back.
     """
 
-    def __init__(self, width: int, parameters: FolderScoring) -> None:
+    def __init__(self, columns: dict[int, int], parameters: FolderScoring) -> None:
+        width = max(columns.values()) + 1
+        self._columns = columns
+        self._waiting: list[Entry] = []
         self.parameters = parameters
         self._weights = by_group(parameters.groups)
         self._is_indexed = self._weights > 0
@@ -46,6 +51,7 @@ class HeldMail:
 
     @property
     def nbytes(self) -> int:
+        self.take_in()
         steps = (self.step_columns, self.step_amounts, self._step_classes)
         arrays = sum(array.nbytes for array in (self.column, self.sent_at, self.scales, *steps))
         return self.index.nbytes + arrays + _BYTES_A_MESSAGE * len(self.rows)
@@ -62,7 +68,10 @@ class HeldMail:
     def counts(self, at: Whole, rows: Whole, features: int) -> Whole:
         """From postings: how many messages of each class hold each feature."""
         width = len(self.messages)
-        return np.bincount(at * width + self.column.take(rows), minlength=features * width).reshape(-1, width)
+        cells = (self.column[: self.index.rows] * features).take(rows)
+        cells += at
+        # Each class's counts lie together, since sums and products along a short row are slow.
+        return np.bincount(cells, minlength=width * features).reshape(width, features).T
 
     def reserve(self, messages: int) -> None:
         """Make room for this many more."""
@@ -73,8 +82,19 @@ class HeldMail:
         self.step_amounts = with_room(self.step_amounts, rows)
         self._step_classes = with_room(self._step_classes, rows)
 
-    def add(self, entries: Sequence[Entry], columns: dict[int, int]) -> None:
-        """Many at once cost far less each."""
+    def add(self, entry: Entry, column: int) -> None:
+        """Only `messages` and `rows` have it before the next `take_in`."""
+        self.rows[entry.id] = self.index.rows + len(self._waiting)
+        self.messages[column] += 1
+        self._waiting.append(entry)
+        if len(self._waiting) >= _BATCH:
+            self.take_in()
+
+    def take_in(self) -> None:
+        """Index the messages that have been added. Many at once cost far less each."""
+        entries, columns, self._waiting = self._waiting, self._columns, []
+        if not entries:
+            return
         count, width = len(entries), len(self.messages)
         every = np.concatenate([entry.features for entry in entries])
         places = self.indexed(every)
@@ -83,10 +103,8 @@ class HeldMail:
         self.reserve(count)
         first = self.index.add(features, sizes.tolist(), [entry.identity for entry in entries])
         span = slice(first, first + count)
-        self.rows.update(zip([entry.id for entry in entries], range(first, first + count), strict=True))
         self.column[span] = [columns[entry.class_id] for entry in entries]
         self.sent_at[span] = [entry.sent_at for entry in entries]
-        self.messages += np.bincount(self.column[span], minlength=width)
         self.features += np.bincount(self.column[span], sizes, width)
 
         no_scales, no_steps = (0,) * len(Group), ((_NO_CLASS, 0),) * (RIVALS + 1)
@@ -107,6 +125,7 @@ class HeldMail:
         self.step_amounts[span].flat[:] = [amount / UNIT for amount in amounts]
 
     def remove(self, entry_id: int, features: Features) -> None:
+        self.take_in()
         row = self.rows.pop(entry_id)
         self.index.remove(row, features)
         self.messages[self.column[row]] -= 1
@@ -114,6 +133,8 @@ class HeldMail:
 
     def rearrange(self, sources: Sequence[int | None], columns: dict[int, int]) -> None:
         """`sources` has each new column's old place, if it had one. The columns that go must be empty."""
+        self.take_in()
+        self._columns = columns
         places = np.zeros(len(self.messages), dtype=np.intp)
         messages, features = np.zeros(len(sources)), np.zeros(len(sources))
         for new, old in enumerate(sources):

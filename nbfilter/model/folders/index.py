@@ -4,6 +4,8 @@ Answers depend only on the messages that it holds, never on the order in which t
 """
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -111,27 +113,32 @@ class Index:
 
     def postings(self, features: Features, most: int = 1 << _ROW_BITS) -> Postings:
         """Of a feature that more than `most` messages hold, an even sample of about that many."""
-        low = features.astype(np.int64) << _FEATURE_SHIFT
-        high = low + (1 << _FEATURE_SHIFT)
-        holders = np.zeros(len(features), dtype=np.intp)
-        spans = [(run, run.searchsorted(low), run.searchsorted(high)) for run in self._added.sorted()]
-        for _, starts, ends in spans:
-            holders += ends - starts
+        # Each feature's first key and the one past its last, side by side: a search in order is quickest.
+        bounds = features.astype(np.int64).repeat(2)
+        bounds[1::2] += 1
+        bounds <<= _FEATURE_SHIFT
+        spans = [(run, run.searchsorted(bounds)) for run in self._added.sorted() or [bounds[:0]]]
+        places = reduce(add, [found for _, found in spans])
         for run in self._removed.sorted():
-            holders -= run.searchsorted(high) - run.searchsorted(low)
-        common = np.flatnonzero(holders > most)
-        cut = low[common] + ((most * _LOTS // holders[common] + 1) << _ROW_BITS)
-        every = np.arange(len(features))
-        found_at, found_keys = [every[:0]], [low[:0]]
-        for run, starts, ends in spans:
-            ends[common] = run.searchsorted(cut)
-            lengths = ends - starts
-            places = (ends - lengths.cumsum()).repeat(lengths)
-            places += np.arange(len(places))
-            found_at.append(every.repeat(lengths))
-            found_keys.append(run.take(places))
-        at, rows = np.concatenate(found_at), np.concatenate(found_keys) & _ROW_MASK
+            places = places - run.searchsorted(bounds)
+        holders = places[1::2] - places[::2]
+        if self.rows > most:
+            (common,) = (holders > most).nonzero()
+            cut = bounds[::2].take(common) + ((most * _LOTS // holders.take(common) + 1) << _ROW_BITS)
+            for run, found in spans:
+                found[1::2][common] = run.searchsorted(cut)
+        parts = [_between(run, found[::2], found[1::2]) for run, found in spans]
+        at, rows = map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
+        rows &= _ROW_MASK
         if self._removed.size:
             alive = self._alive.take(rows)
             at, rows = at[alive], rows[alive]
         return Postings(at, rows, holders)
+
+
+def _between(run: Keys, starts: Whole, ends: Whole) -> tuple[Whole, Keys]:
+    """For every key in those spans of a run: the number of its span, and the key."""
+    lengths = ends - starts
+    places = (ends - lengths.cumsum()).repeat(lengths)
+    places += np.arange(len(places))
+    return np.arange(len(lengths)).repeat(lengths), run.take(places)

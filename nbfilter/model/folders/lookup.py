@@ -3,57 +3,91 @@
 It needs at least one held message, and is out of date once the held mail changes.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfilter.features import HASH_BITS, Features, Group
-from nbfilter.model.arithmetic import TINY, Floats, sums_by
+from nbfilter.features import GROUPS, HASH_BITS, Features
+from nbfilter.model.arithmetic import TINY, Floats, Whole, sums_by
 from nbfilter.model.folders.held import HeldMail
 
+# Messages whose dates are this far apart count half. Dates are the messages' own, so the order of learning
+# does not matter.
+_HALF_AT_SECONDS = 25 * 86400.0
 
-class Lookup:
-    """Arrays come in three lengths.
 
-    By indexed feature: `places` in the whole message, `features`, `groups`, `rarity`, `count_weights`, and
-    with a column for each class `counts` and `log_rates`.
-    By posting: held message `rows[i]` has feature `at[i]`, which adds `products[i]` to their likeness.
-    By held message that has any in common: its row in `similar`, `likeness` (a cosine) and `seconds_apart`.
+class Census:
+    """What look-ups need to know of the classes, whatever the message. It lasts until the held mail changes.
 
     The mail of `dormant` classes is left out, so it takes nothing from the others. `messages` is by class
-    without it, and `left_out` says how much of it has each feature.
+    without it, and `barred` is what rules out the log-odds of a class with none.
     """
 
-    def __init__(self, held: HeldMail, features: Features, sent_at: int, dormant: NDArray[np.bool_]) -> None:
-        self.held, self.sent_at, self.width = held, sent_at, len(held.messages)
+    def __init__(self, held: HeldMail, dormant: NDArray[np.bool_]) -> None:
+        held.take_in()
+        self.held, self.dormant, self.has_dormant = held, dormant, bool(np.count_nonzero(dormant))
+        self.messages: Floats = held.messages * ~dormant
+        self.barred: Floats = np.where(self.messages, 0.0, -np.inf)
+        self.sizes: Floats = np.maximum(held.messages, 1.0)
+        self.rarity_slope = -1 / math.log(self.messages.sum() + 2)
+        usual = held.features.dot(~dormant) / np.count_nonzero(self.messages)
+        padded = held.features + held.parameters.size_padding * usual
+        self.rates: Floats = usual / held.parameters.smoothing / padded
+
+
+class Neighbours:
+    """The held messages that are like this one, by a `sample` of those that hold each feature.
+
+    By indexed feature: `places` in the whole message, `features`, `groups`, `rarity`, `weights`, how many
+    messages are its `holders`, and how many more are `left_out` as dormant.
+    By posting: held message `rows[i]` has feature `at[i]`, which adds `products[i]` to their likeness.
+    By held message that has any in common: its row in `similar`, and `likeness` (a cosine).
+    """
+
+    def __init__(self, census: Census, features: Features, sample: int) -> None:
+        held = self.held = census.held
+        self.census, self.width = census, len(census.messages)
         self.places = held.indexed(features)
         self.features = features.take(self.places)
         self.groups = (self.features >> HASH_BITS).astype(np.intp)
-        self.at, self.rows, holders = held.index.postings(self.features, held.parameters.sample)
-        self.dormant, self.messages = dormant, np.where(dormant, 0, held.messages)
-        self.left_out = np.zeros_like(holders)
-        if dormant.any():
-            live = ~dormant.take(held.column.take(self.rows))
-            sampled = np.bincount(self.at, minlength=len(holders))
-            dropped = np.bincount(self.at[~live], minlength=len(holders))
-            self.left_out = holders * dropped // np.maximum(sampled, 1)
-            self.at, self.rows, holders = self.at[live], self.rows[live], holders - self.left_out
+        self.at, self.rows, self.holders = held.index.postings(self.features, sample)
+        self.left_out: Whole | int = 0
+        if census.has_dormant:
+            live = ~census.dormant.take(held.column.take(self.rows))
+            sampled = np.bincount(self.at, minlength=len(self.holders))
+            dropped = np.bincount(self.at[~live], minlength=len(self.holders))
+            self.left_out = self.holders * dropped // np.maximum(sampled, 1)
+            self.at, self.rows, self.holders = self.at[live], self.rows[live], self.holders - self.left_out
 
-        self.rarity: Floats = 1 - np.log(holders + 1) / np.log(self.messages.sum() + 2)
+        self.rarity: Floats = np.log(self.holders + 1.0) * census.rarity_slope + 1.0
         self.scales = held.scales_for(self.groups, self.rarity * self.rarity)
-        weights = self.rarity * self.scales.take(self.groups)
-        self.count_weights: Floats = weights / (weights[holders > 0].sum() + TINY)
-        self.counts = held.counts(self.at, self.rows, len(self.features))
-        # The multinomial log-likelihoods, above that of a feature which a class has never had.
-        usual = held.features[~dormant].sum() / np.count_nonzero(self.messages)
-        sizes = held.features + held.parameters.size_padding * usual
-        self.log_rates: Floats = np.log1p(self.counts * (usual / held.parameters.smoothing / sizes))
-
-        theirs = held.scales.take(self.rows * len(Group) + self.groups.take(self.at))
-        self.products: Floats = (weights * self.rarity).take(self.at) * theirs
+        self.weights: Floats = self.rarity * self.scales.take(self.groups)
+        cells = self.rows * GROUPS
+        cells += self.groups.take(self.at)
+        self.products: Floats = held.scales.take(cells)
+        self.products *= (self.weights * self.rarity).take(self.at)
         likeness = sums_by(self.rows, self.products, 1)
-        self.similar = np.flatnonzero(likeness)
+        (self.similar,) = likeness.nonzero()
         self.likeness: Floats = likeness.take(self.similar)
-        self.seconds_apart: Floats = np.abs(held.sent_at.take(self.similar) - sent_at)
+
+
+class Lookup(Neighbours):
+    """Also, by indexed feature: `count_weights`, and with a column for each class `counts` and `log_rates`.
+
+    By similar message: its `closeness` in time, which is 1 for the same date.
+    """
+
+    def __init__(self, census: Census, features: Features, sent_at: int) -> None:
+        held = census.held
+        super().__init__(census, features, held.parameters.sample)
+        self.sent_at, self.dormant = sent_at, census.dormant
+        self.count_weights: Floats = self.weights / (self.weights.dot(self.holders > 0) + TINY)
+        self.counts: Floats = held.counts(self.at, self.rows, len(self.features)).astype(np.float64)
+        # The multinomial log-likelihoods, above that of a feature which a class has never had.
+        self.log_rates: Floats = np.log(self.counts * census.rates + 1.0)
+        seconds_apart = np.abs(held.sent_at.take(self.similar) - float(sent_at))
+        self.closeness: Floats = _HALF_AT_SECONDS / (_HALF_AT_SECONDS + seconds_apart)
         self._columns = held.column.take(self.similar)
 
     def by_class(self, values: Floats) -> Floats:

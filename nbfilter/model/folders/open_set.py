@@ -7,29 +7,29 @@ uncommon words, subject or sender; otherwise its probability goes to ham.
 
 import numpy as np
 
-from nbfilter.features import Features, Group, group_edges
+from nbfilter.features import HASH_BITS, Features, Group
 from nbfilter.model.arithmetic import Floats, Whole
 from nbfilter.model.parameters import OpenSet
 
+_TELLING = np.array([[Group.WORD], [Group.SUBJECT], [Group.SENDER]], dtype=np.uint32)
+
 
 def kept_shares(
-    features: Features, counts: Whole, messages: Floats, holders: Whole, known: int, rule: OpenSet
+    features: Features, counts: Floats, messages: Floats, holders: Whole, known: int, rule: OpenSet
 ) -> Floats:
     """The share of its probability that each class keeps. Column 0 is ham, which keeps all.
 
     `counts` is by feature and class. Of all the `known` messages, `holders` have each feature.
     """
-    edges = group_edges(features)
-    elsewhere = np.maximum(known - messages, 0)
-    coverage = []
-    for group, padding in zip((Group.WORD, Group.SUBJECT, Group.SENDER), rule.paddings, strict=True):
-        span = slice(edges[group], edges[group + 1])
-        inside = counts[span]
-        outside = np.clip(holders[span, None] - inside, 0, elsewhere)
-        rarity = (1 - np.log(outside + 1) / np.log(elsewhere + 2)) ** 2
-        familiar = inside / (inside + rule.familiar + rule.familiar_share * messages)
-        coverage.append((rarity * familiar).sum(axis=0) / (rarity.sum(axis=0) + padding))
-    words, subject, sender = coverage
+    elsewhere = np.maximum(known - messages, 0.0)
+    # From here the features lie along each row, where numpy is quickest.
+    inside, most = counts.T, elsewhere[:, None]
+    rarity = np.minimum(np.maximum(holders.astype(np.float64) - inside, 0.0), most)
+    rarity = np.square(1.0 - np.log(rarity + 1.0) / np.log(most + 2.0))
+    familiar = inside / (inside + (rule.familiar + rule.familiar_share * messages)[:, None])
+    members = np.equal(features >> HASH_BITS, _TELLING).astype(np.float64)
+    coverage = (rarity * familiar).dot(members.T) / (rarity.dot(members.T) + rule.paddings)
+    words, subject, sender = coverage.T
     sharpness = 1 + rule.gain * elsewhere / (elsewhere + rule.half_gain)
     log_odds = rule.bias + sharpness * (rule.words * words + rule.subject * subject) + rule.sender * sender
     log_odds += rule.past_telling * np.maximum(sharpness * words - rule.telling, 0)

@@ -5,25 +5,22 @@ It is not thread-safe, and must be given every lesson of its classes in order.
 
 from bisect import insort
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from nbfilter.entry import HAM_ID, Entry, FolderClass, Steps
+from nbfilter.entry import HAM_ID, Amounts, Entry, FolderClass, Steps
 from nbfilter.features import Features
 from nbfilter.model.arithmetic import Floats, softmax
 from nbfilter.model.calibration import Mixture, Reliability, Weight
 from nbfilter.model.folders.habits import Habits
 from nbfilter.model.folders.held import RIVALS, UNIT, HeldMail
-from nbfilter.model.folders.lookup import Lookup
-from nbfilter.model.folders.signals import LINEAR, Signal
+from nbfilter.model.folders.lookup import Census, Lookup, Neighbours
+from nbfilter.model.folders.signals import Signal, Tabulator, linear
 from nbfilter.model.naive_bayes import Counts, Profile
 from nbfilter.model.parameters import Parameters
 
 _AFTER_EVERY_ENTRY = 1 << 62
-# Lessons are taken in this many at a time: enough to share the cost of numpy's calls, and no long pause.
-_BATCH = 48
 # Past either of these, a look-up takes more than about a millisecond.
 _QUICK_MESSAGES = 5000
 _QUICK_CLASSES = 100
@@ -42,7 +39,7 @@ class Scores(NamedTuple):
 
     def probabilities(self, log_odds: Floats) -> Floats:
         """Empty and dormant classes get none."""
-        return softmax(np.where(self.found.messages > 0, log_odds, -np.inf))
+        return softmax(log_odds + self.found.census.barred)
 
 
 class FolderModel:
@@ -60,10 +57,12 @@ class FolderModel:
         self._ids = [HAM_ID, *(known.id for known in self.classes)]
         self._parameters = parameters.folders
         self.signals = signals
+        self._tabulate = Tabulator(signals)
         weights = [Weight(each.place, each.weight, each.reach, each.rate) for each in signals]
         self.mixture = Mixture(weights, parameters.calibration)
         self.reliability = Reliability(parameters.calibration)
-        self._held = HeldMail(len(self._ids), parameters.folders)
+        self._held = HeldMail(self.columns, parameters.folders)
+        self._census: Census | None = None
         self.habits = Habits(self.columns, parameters.filing)
         self._profile: Profile | None = None
         # For each class: the numbers of the entries that are held, and how many are too old for that.
@@ -84,16 +83,15 @@ class FolderModel:
         return len(self._held.rows) < _QUICK_MESSAGES and len(self.classes) < _QUICK_CLASSES
 
     def has_folders(self) -> bool:
-        return bool(self.classes) and bool(self.messages[1:].any())
+        return bool(self.classes) and len(self._held.rows) > len(self._entries[0])
 
     def passes_over(self, class_id: int, identity: bytes) -> bool:
-        """Whether a lesson among many is only counted, because the latest have all been of its class."""
-        own = self._entries[self.columns[class_id]] if class_id in self.columns else []
-        run = self._parameters.long_run
+        """Whether a lesson among many goes unscored, as a sample of them is enough for the calibration."""
+        rule = self._parameters
         return (
-            len(own) >= run
-            and identity[-1] % self._parameters.thinning > 0
-            and all(held is own or not held or held[-1] < own[-run] for held in self._entries)
+            class_id in self.columns
+            and identity[-1] % rule.thinning > 0
+            and (len(self._held.rows) >= rule.all_scored or self._is_in_a_run(class_id))
         )
 
     def apply(self, entry: Entry, added: bool, fetch: Callable[[int], Entry]) -> bool:
@@ -105,7 +103,7 @@ class FolderModel:
             self.too_old[column] -= 1
             return True
         if added:
-            self._add([entry])
+            self._add(entry)
         else:
             self._remove(entry)
         if len(self._entries[column]) > self._parameters.window:
@@ -128,9 +126,9 @@ class FolderModel:
             wanted += sorted(ids)[-window:]
         # With some to spare, or the very next lesson would double the arrays.
         self._held.reserve(len(wanted) + len(wanted) // 8)
-        entries = iter(fetch(sorted(wanted)))
-        while batch := list(islice(entries, _BATCH)):
-            self._add(batch)
+        for entry in fetch(sorted(wanted)):
+            self._add(entry)
+        self._held.take_in()
         self._held.index.sort()
 
     def reclass(
@@ -157,7 +155,7 @@ class FolderModel:
             self.too_old = [0 if old is None else self.too_old[old] for old in sources]
             self._held.rearrange(sources, columns)
             self.habits.rearrange(sources, columns)
-            self.columns, self._profile = columns, None
+            self.columns, self._profile, self._census = columns, None, None
         self.classes, self._ids = known, [HAM_ID, *(each.id for each in known)]
         if arriving := [class_id for ids in after if ids not in before for class_id in ids]:
             self.fill(labels(arriving), fetch)
@@ -169,45 +167,47 @@ class FolderModel:
             if owed := min(self.too_old[column], self._parameters.window - len(held)):
                 class_ids = [class_id for class_id, at in self.columns.items() if at == column]
                 for entry in older(class_ids, held[0] if held else _AFTER_EVERY_ENTRY, owed):
-                    self._add([entry])
+                    self._add(entry)
                     self.too_old[column] -= 1
 
     def scores(self, features: Features, sent_at: int, taught: int | None = None) -> Scores:
         """The class that the message is being `taught` as takes part even if it is dormant."""
-        dormant = self.habits.dormant()
-        if taught in self.columns:
-            dormant[self.columns[taught]] = False
-        found = Lookup(self._held, features, sent_at, dormant)
-        return Scores(np.array([signal.score(found) for signal in self.signals]), found)
+        found = Lookup(self._census_for(taught), features, sent_at)
+        return Scores(self._tabulate(found), found)
 
     def caution(self, column: int) -> float:
         return self.habits.caution(column, self._entries[column])
 
     def mixed(self, scores: Scores) -> Floats:
-        return scores.probabilities(self.mixture.weights() @ scores.table)
+        return scores.probabilities(np.dot(self.mixture.weights(), scores.table))
 
     def plan(self, scores: Scores, class_id: int, was_right: bool, steps: Steps) -> None:
         """One step of softmax regression, against the likeliest rivals alone, and one of the calibration."""
         column = self.columns.get(class_id)
         if column is None:
             return
-        scales = np.trim_zeros((scores.found.scales * UNIT).round().astype(int), "b")
-        steps.scales = tuple(scales.tolist())
-        chances = scores.probabilities(self._parameters.sharpness * LINEAR.score(scores.found))
-        chances[column] = 0
-        rivals = [rival for rival in np.argsort(-chances, kind="stable")[:RIVALS] if chances[rival]]
-        amounts = [(class_id, chances.sum()), *((self._ids[rival], -chances[rival]) for rival in rivals)]
-        steps.folders = tuple((target, round(amount * UNIT)) for target, amount in amounts)
-        if rivals:
+        scales = [round(scale * UNIT) for scale in scores.found.scales.tolist()]
+        while scales and not scales[-1]:
+            scales.pop()
+        steps.scales = tuple(scales)
+        steps.folders = self._linear_step(scores.found, class_id)
+        if len(steps.folders) > 1:
             chances = self.mixed(scores)
             steps.reliability = self.reliability.plan(chances, column, was_right)
             if self.messages[column]:
                 gradient = scores.table[:, column] - scores.table @ chances
                 steps.mixing = self.mixture.plan(gradient.tolist(), was_right)
 
+    def plan_in_passing(self, features: Features, class_id: int, steps: Steps) -> None:
+        """For a lesson that it `passes_over`: the step of softmax regression alone, from a quick look-up."""
+        if self.has_folders() and not self._is_in_a_run(class_id):
+            found = Neighbours(self._census_for(class_id), features, self._parameters.passing_sample)
+            steps.folders = self._linear_step(found, class_id)
+
     def counts(self, features: Features) -> Counts:
         """For the textbook models: every posting of these features, which must all be of indexed groups."""
         held = self._held
+        held.take_in()
         if self._profile is None:
             every, rows = held.index.everything()
             columns = [every[held.column[rows] == column] for column in range(len(self._ids))]
@@ -216,12 +216,33 @@ class FolderModel:
         at, rows, _ = held.index.postings(features)
         return Counts(held.counts(at, rows, len(features)), self.messages, self._profile)
 
-    def _add(self, entries: list[Entry]) -> None:
-        """While there is a profile, they must come one at a time."""
-        for entry in entries:
-            self._count(entry, added=True)
-            insort(self._entries[self.columns[entry.class_id]], entry.id)
-        self._held.add(entries, self.columns)
+    def _census_for(self, taught: int | None) -> Census:
+        self._census = census = self._census or Census(self._held, self.habits.dormant())
+        if census.has_dormant and taught in self.columns and census.dormant[self.columns[taught]]:
+            dormant = census.dormant.copy()
+            dormant[self.columns[taught]] = False
+            return Census(self._held, dormant)
+        return census
+
+    def _is_in_a_run(self, class_id: int) -> bool:
+        """Whether the latest lessons have all been of this class."""
+        own, run = self._entries[self.columns[class_id]], self._parameters.long_run
+        return len(own) >= run and all(
+            held is own or not held or held[-1] < own[-run] for held in self._entries
+        )
+
+    def _linear_step(self, found: Neighbours, class_id: int) -> Amounts:
+        chances = softmax(self._parameters.sharpness * linear(found) + found.census.barred)
+        chances[self.columns[class_id]] = 0
+        likeliest, each = (-chances).argsort(kind="stable")[:RIVALS].tolist(), chances.tolist()
+        against = [(self._ids[rival], round(-each[rival] * UNIT)) for rival in likeliest if each[rival]]
+        return ((class_id, round(sum(each) * UNIT)), *against)
+
+    def _add(self, entry: Entry) -> None:
+        column = self.columns[entry.class_id]
+        self._count(entry, added=True)
+        insort(self._entries[column], entry.id)
+        self._held.add(entry, column)
 
     def _remove(self, entry: Entry) -> None:
         self._count(entry, added=False)
@@ -229,7 +250,7 @@ class FolderModel:
         self._held.remove(entry.id, self._indexed(entry))
 
     def _count(self, entry: Entry, added: bool) -> None:
-        sign = 1 if added else -1
+        sign, self._census = 1 if added else -1, None
         if self._profile:
             self._profile.update(self.counts(self._indexed(entry)).rows, self.columns[entry.class_id], sign)
         self.habits.apply(entry, added)

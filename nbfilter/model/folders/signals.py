@@ -3,18 +3,15 @@
 Scoring, training and `explain` all follow from the rows. A signal must give a finite score for every class.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nbfilter.features import Group
-from nbfilter.model.arithmetic import Floats, sums_by
-from nbfilter.model.folders.lookup import Lookup
+from nbfilter.model.arithmetic import SMALLEST, Floats, sums_by
+from nbfilter.model.folders.lookup import Lookup, Neighbours
 
-# Messages whose dates are this far apart count half. Dates are the messages' own, so the order of learning
-# does not matter.
-_HALF_AT_SECONDS = 25 * 86400
 # A sender's record counts as having this much more mail, so that one message does not settle it.
 _SENDER_PADDING = 0.3
 # From this likeness up to 1, a message is more and more the same one.
@@ -28,7 +25,7 @@ class Signal(NamedTuple):
     The weight starts at `weight`, moves at `rate` and stays within `reach` of its start.
 
     `explain` calls it by its `description`, or counts it as the prior if it has none. With `terms`, which
-    gives each feature's share of one class's score, it names the features instead.
+    gives each feature's share of one class's lead over another, it names the features instead.
     """
 
     name: str
@@ -39,56 +36,66 @@ class Signal(NamedTuple):
     reach: float
     rate: float
     floor: float | None = None
-    terms: Callable[[Lookup, int], Floats] | None = None
+    terms: Callable[[Lookup, int, int], Floats] | None = None
 
-    def score(self, found: Lookup) -> Floats:
-        return self.measure(found) if self.floor is None else np.log(self.measure(found) + self.floor)
+
+class Tabulator:
+    """Gives a table of scores, with a row for each signal and a column for each class."""
+
+    def __init__(self, signals: Sequence[Signal]) -> None:
+        self._measures = [signal.measure for signal in signals]
+        self._floors = np.array([[signal.floor or 0.0] for signal in signals])
+        self._is_logged = np.array([[signal.floor is not None] for signal in signals])
+
+    def __call__(self, found: Lookup) -> Floats:
+        table: Floats = np.array([measure(found) for measure in self._measures]) + self._floors
+        np.log(table, out=table, where=self._is_logged)
+        return table
 
 
 def _counts(found: Lookup) -> Floats:
-    return found.count_weights @ found.log_rates
+    scores: Floats = found.count_weights.dot(found.log_rates)
+    return scores
 
 
-def _count_terms(found: Lookup, column: int) -> Floats:
-    return found.count_weights * found.log_rates[:, column]
+def _count_terms(found: Lookup, ours: int, theirs: int) -> Floats:
+    return found.count_weights * (found.log_rates[:, ours] - found.log_rates[:, theirs])
 
 
-def _linear(found: Lookup) -> Floats:
+def linear(found: Neighbours) -> Floats:
     steps = found.held.step_amounts.take(found.similar, axis=0) * found.likeness[:, None]
     columns = found.held.step_columns.take(found.similar, axis=0)
     return sums_by(columns.ravel(), steps.ravel(), found.width)[: found.width]
 
 
-def _linear_terms(found: Lookup, column: int) -> Floats:
-    amounts = (found.held.step_amounts * (found.held.step_columns == column)).sum(axis=1)
-    return sums_by(found.at, found.products * amounts[found.rows], len(found.counts))
+def _linear_terms(found: Lookup, ours: int, theirs: int) -> Floats:
+    signs = np.zeros(found.width + 1)
+    signs[ours], signs[theirs] = 1, -1
+    amounts = np.einsum("ij,ij->i", found.held.step_amounts, signs.take(found.held.step_columns))
+    return sums_by(found.at, found.products * amounts.take(found.rows), len(found.features))
 
 
 def _likeness(found: Lookup) -> Floats:
-    return found.by_class(found.likeness) / np.maximum(found.held.messages, 1)
-
-
-def _closeness(found: Lookup) -> Floats:
-    return _HALF_AT_SECONDS / (_HALF_AT_SECONDS + found.seconds_apart)
+    return found.by_class(found.likeness) / found.census.sizes
 
 
 def _nearest_in_time(found: Lookup) -> Floats:
-    near = found.likeness / found.likeness.max(initial=np.finfo(float).tiny)
-    return found.by_class(near * near * near * _closeness(found))
+    near = found.likeness / found.likeness.max(initial=SMALLEST)
+    return found.by_class(near * near * near * found.closeness)
 
 
 def _activity(found: Lookup) -> Floats:
-    return found.by_class(np.square(_closeness(found))) if found.sent_at else np.ones(found.width)
+    return found.by_class(found.closeness * found.closeness) if found.sent_at else np.ones(found.width)
 
 
 def _sender(found: Lookup) -> Floats:
-    senders = found.groups == Group.SENDER
-    record: Floats = found.rarity[senders] @ found.counts[senders]
-    return record / float(record.sum() + _SENDER_PADDING)
+    senders = slice(*found.groups.searchsorted((Group.SENDER, Group.SENDER + 1)).tolist())
+    record: Floats = found.rarity[senders].dot(found.counts[senders])
+    return record / float(sum(record.tolist()) + _SENDER_PADDING)
 
 
 def _size(found: Lookup) -> Floats:
-    return np.maximum(found.held.messages, 1)
+    return found.census.sizes
 
 
 def _twin(found: Lookup) -> Floats:
@@ -96,7 +103,7 @@ def _twin(found: Lookup) -> Floats:
 
 
 # Softmax regression on its own, from the steps that each lesson took.
-LINEAR = Signal("linear", 1, "learned weights", _linear, 3.0, 3.0, 4.0, terms=_linear_terms)
+LINEAR = Signal("linear", 1, "learned weights", linear, 3.0, 3.0, 4.0, terms=_linear_terms)
 
 # Old ledgers still hold steps at these places, which a new signal would take for its own.
 RETIRED_PLACES = (3,)
