@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.speed import commands, endurance, growth, serving
+from benchmarks.speed import commands, endurance, growth, learning, serving
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import HEAD, Row
 from benchmarks.tables import table
@@ -18,13 +18,14 @@ _USUAL: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "large": serving.large,
     "learning": endurance.learning,
     "classify": commands.classify,
-    "learn": commands.learn,
+    "learn": learning.learn,
+    "train": learning.train,
     "lesson": commands.lesson,
     "spamc": commands.spamc,
     "delivery": commands.delivery,
     "size": commands.size,
 }
-_TRIALS = _USUAL | {"growth": growth.growth, "soak": endurance.soak}
+_TRIALS = _USUAL | {"growth": growth.growth, "first-look": learning.first_look, "soak": endurance.soak}
 
 
 @click.command()
@@ -34,7 +35,7 @@ _TRIALS = _USUAL | {"growth": growth.growth, "soak": endurance.soak}
 @click.option("--peers/--no-peers", default=True, help="Whether to measure the other filters too.")
 @click.option("--model", type=click.Path(path_type=Path), help="Keep the large model here, or reuse it.")
 def main(corpora: Path, names: tuple[str, ...], scale: float, peers: bool, model: Path | None) -> None:
-    """Time nbfilter and its peers on the streams in CORPORA: all but growth and soak, or the trials named."""
+    """Time nbfilter and its peers on CORPORA: the trials named, or all but growth, first-look and soak."""
     click.echo(table(HEAD, []), nl=False)
     try:
         with TemporaryDirectory(prefix="nbfilter-peer-") as cache:

@@ -1,7 +1,6 @@
 """Trials of whole commands, start-up included, and of the model's size. A failure is an NBFilterError."""
 
 import re
-import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -36,22 +35,6 @@ def classify(bench: Bench) -> Iterator[Row]:
         if bench.peers:
             contenders["theirs"] = partial(_each, [*theirs, "-T", *options], [b""], _BOGOFILTER_VERDICTS)
         yield _race(f"`classify`, {len(mail):,} messages in {kind}", contenders, "s")
-
-
-def learn(bench: Bench) -> Iterator[Row]:
-    mail = _bulk_mail(bench)
-
-    def afresh(command: Callable[[Path], Command], *arguments: str | Path) -> list[float]:
-        folder = bench.folder()
-        seconds = timed([*command(folder), *arguments])
-        shutil.rmtree(folder)
-        return [seconds]
-
-    path = bench.maildir(mail)
-    contenders = {"ours": partial(afresh, lambda new: bench.command(new / "db"), "learn", SPAM, path)}
-    if bench.peers:
-        contenders["theirs"] = partial(afresh, _bogofilter, "-s", "-B", path)
-    yield _race(f"`learn`, {len(mail):,} messages in a Maildir", contenders, "s")
 
 
 def lesson(bench: Bench) -> Iterator[Row]:

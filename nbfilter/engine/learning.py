@@ -1,7 +1,7 @@
 """Turn lessons into entries: judge each, train the models, and write the ledger. Trouble is a StoreError.
 
 Lessons are learned in rounds, each of one user's. The spam model's evidence for a round is taken before any
-of it is learned, and senders, copies and folders follow lesson by lesson. Outside bulk, a round is one lesson.
+of it is learned. Senders, copies and folders follow lesson by lesson. Outside bulk, a round is one lesson.
 """
 
 from collections import Counter

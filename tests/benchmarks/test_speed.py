@@ -18,6 +18,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the probes read
     [
         ("throughput", "| milter: CPU for a message |"),
         ("latency", "| Time added to a message, p99 |"),
+        ("first-look", "| The first look at 1 users and 200 messages |"),
         ("lesson", "| One durable `Filter.learn` |"),
     ],
 )
