@@ -67,15 +67,19 @@ class Words(NamedTuple):
         ends = batch.edges[2 * first + 1 : 2 * last : 2] - batch.offsets[run]
         return batch.singles[first:last], batch.pairs[first + 1 : last], ends
 
-    def spelling(self, feature: int) -> bytes | None:
-        """The first single word or term that gave a feature. A pair or a letter group has none."""
-        batch = self.batch
+    def spellings(self, features: Features) -> list[bytes]:
+        """The first single word or term that gave each feature. That of a pair or a letter group is empty."""
+        batch, found = self.batch, []
         first, last = batch.firsts[self.first_run], batch.firsts[self.last_run]
-        number = first + int((batch.singles[first : last + 1] == feature).argmax())
-        if batch.singles[number] != feature:
-            return None
-        start, end = batch.edges[2 * number : 2 * number + 2].tolist()
-        return batch.text[start + 1 : end + 1]
+        # With the word that ends the message, so that there is at least one.
+        numbers = (batch.singles[first : last + 1] == features[:, None]).argmax(axis=1)
+        word_at, edge_at = batch.singles.item, batch.edges.item
+        for number, feature in zip(numbers.tolist(), features.tolist(), strict=True):
+            at = first + number
+            found.append(
+                batch.text[edge_at(2 * at) + 1 : edge_at(2 * at + 1) + 1] if word_at(at) == feature else b""
+            )
+        return found
 
     def in_order(self) -> Features:
         """A feature for each of n words, then for n - 1 neighbouring pairs, then for each letter group."""

@@ -14,7 +14,7 @@ import numpy as np
 from nbfilter.errors import StoreError
 from nbfilter.model.parameters import Parameters
 from nbfilter.model.spam.scoring import SharedSpam
-from nbfilter.model.spam.tables import SLOTS, USED_COLUMNS
+from nbfilter.model.spam.tables import COLUMNS, SLOTS
 from nbfilter.store.ledger import Ledger
 from nbfilter.store.packing import Packer
 
@@ -57,7 +57,7 @@ def _counts_of(model: SharedSpam, packer: Packer) -> Iterator[bytes]:
     """The totals, then the table: for each run of slots, a bitmap of the cells in use and their values."""
     yield msgspec.msgpack.encode(totals_of(model))
     for start in range(0, SLOTS, _CHUNK_SLOTS):
-        cells = model.table.cells[start : start + _CHUNK_SLOTS, :USED_COLUMNS].reshape(-1)
+        cells = model.table.read(slice(start, start + _CHUNK_SLOTS)).reshape(-1)
         used = cells != 0
         values = cells.compress(used)
         yield packer.pack(np.packbits(used).view("<u4"))
@@ -99,8 +99,9 @@ def saved(ledger: Ledger, parameters: Parameters) -> SharedSpam | None:
         ):
             used = np.flatnonzero(np.unpackbits(ledger.packer.unpack(bitmap).view(np.uint8)).view(np.bool_))
             folded = ledger.packer.unpack(packed)
-            cells = model.table.cells[start : start + _CHUNK_SLOTS].reshape(-1)
-            cells[used + used // USED_COLUMNS] = (folded >> 1).view(np.int32) ^ -(folded & 1).view(np.int32)
+            cells = np.zeros(_CHUNK_SLOTS * COLUMNS, np.int32)
+            cells[used] = (folded >> 1).view(np.int32) ^ -(folded & 1).view(np.int32)
+            model.table.write(slice(start, start + _CHUNK_SLOTS), cells.reshape(-1, COLUMNS))
     except (msgspec.DecodeError, ValueError, TypeError, IndexError, StoreError) as error:
         raise DamagedCountsError(_DAMAGED) from error
     model.own_features, model.members, model.supports = totals.features, totals.members, totals.supports

@@ -4,11 +4,15 @@ An owner of None is the shared model alone. A verdict that is `kept` is given it
 A database that cannot be read is a StoreError.
 """
 
+from collections.abc import Sequence
+
+from nbfilter.config.settings import Config
 from nbfilter.engine import status
 from nbfilter.engine.explaining import explain
-from nbfilter.engine.grounds import grounded, weighing
-from nbfilter.engine.judging import judge
+from nbfilter.engine.grounds import Weighing, grounded, weighing
+from nbfilter.engine.judging import Judge, judge, judge_many
 from nbfilter.engine.listed import listed
+from nbfilter.engine.model_cache import ModelCache
 from nbfilter.engine.originals import as_sent, identities_of
 from nbfilter.engine.reader import Reader
 from nbfilter.engine.replica import Replica
@@ -23,15 +27,12 @@ from nbfilter.verdict import Verdict
 def verdicts(
     replica: Replica, reader: Reader, readings: list[Reading], owner: str | None, kept: bool = False
 ) -> list[Verdict]:
-    config, found, weighed = replica.config, [], []
+    config = replica.config
     if plugins := reader.plugins:
         readings = [plugins.personalised(reading, owner, replica.database) for reading in readings]
     with replica.current(owner) as (cache, user_model):
-        for reading in readings:
-            judgement = judge(cache, user_model, reading, config.model)
-            found.append(listed(cache, judgement, reading.header, owner, config))
-            if kept:
-                weighed.append(weighing(replica.scorer, judgement, reading.features))
+        judges = {owner: Judge(cache, user_model, config.model)}
+        found, weighed = _judged(cache, judges, readings, [owner] * len(readings), config, kept)
         choices = [plugins.choices(verdict, user_model) for verdict in found] if plugins else []
     if plugins:
         found = [
@@ -44,27 +45,53 @@ def verdicts(
 def verdicts_at_once(
     replica: Replica, reader: Reader, mail: list[tuple[bytes, str | None]], kept: bool
 ) -> list[Verdict | None]:
-    return [_verdict_at_once(replica, reader, raw, owner, kept) for raw, owner in mail]
+    """None for each message whose owner's models are not at hand, or whose reading would have to wait."""
+    config = replica.config
+    answers: list[Verdict | None] = [None] * len(mail)
+    with replica.at_hand({owner for _, owner in mail}) as (cache, users):
+        if not (cache and users):
+            return answers
+        wanted = [number for number, (_, owner) in enumerate(mail) if owner in users]
+        read = _read_at_once(reader, {number: mail[number][0] for number in wanted})
+        readings, owners = list(read.values()), [mail[number][1] for number in read]
+        judges = {owner: Judge(cache, user_model, config.model) for owner, user_model in users.items()}
+        found, weighed = _judged(cache, judges, readings, owners, config, kept)
+    if kept:
+        found = [grounded(*each, config) for each in zip(found, readings, weighed, strict=True)]
+    for number, verdict in zip(read, found, strict=True):
+        answers[number] = verdict
+    return answers
 
 
-def _verdict_at_once(
-    replica: Replica, reader: Reader, raw: bytes, owner: str | None, kept: bool = False
-) -> Verdict | None:
-    if not (models := replica.at_hand(owner)):
-        return None
+def _read_at_once(reader: Reader, raws: dict[int, bytes]) -> dict[int, Reading]:
+    """Less those that would have to wait."""
     waiting = may_wait.set(False)
     try:
-        reading, config = reader.read_for_scoring(raw), replica.config
-        judgement = judge(*models, reading, config.model)
-        verdict = listed(models[0], judgement, reading.header, owner, config)
-        if not kept:
-            return verdict
-        return grounded(verdict, reading, weighing(replica.scorer, judgement, reading.features), config)
+        return dict(zip(raws, reader.read_many_for_scoring(list(raws.values())), strict=True))
     except WouldWait:
-        return None
+        read: dict[int, Reading] = {}
+        for number, raw in raws.items() if len(raws) > 1 else ():
+            read |= _read_at_once(reader, {number: raw})
+        return read
     finally:
         may_wait.reset(waiting)
-        replica.put_back(models[1])
+
+
+def _judged(
+    cache: ModelCache,
+    judges: dict[str | None, Judge],
+    readings: Sequence[Reading],
+    owners: Sequence[str | None],
+    config: Config,
+    kept: bool,
+) -> tuple[list[Verdict], list[Weighing]]:
+    found, weighed = [], []
+    judgements = judge_many([judges[owner] for owner in owners], readings)
+    for judgement, reading, owner in zip(judgements, readings, owners, strict=True):
+        found.append(listed(cache, judgement, reading.header, owner, config))
+        if kept:
+            weighed.append(weighing(cache.scorer, judgement, reading, config))
+    return found, weighed
 
 
 def explanation(replica: Replica, reader: Reader, raw: bytes, owner: str) -> Explanation:

@@ -17,7 +17,7 @@ WHOLE = "message"
 def explain(scorer: Scorer, judgement: Judgement, names: list[Name]) -> Explanation:
     """`names` has one for each of the message's features."""
     spam = judgement.spam
-    terms = scorer.spam_terms(spam.model, spam.vector, spam.own_ham)
+    terms = spam.terms(scorer)
     questions = [_question(SPAM, "not spam", terms, names, spam.shifts)]
     if found := folder_terms(scorer, judgement):
         subject, rival, terms, shifts = found

@@ -7,7 +7,7 @@ what they forward, and leaves the rest of their mail alone.
 from functools import cache
 
 from nbfilter.engine.model_cache import ModelCache
-from nbfilter.features import Features, Group
+from nbfilter.features import Group
 from nbfilter.lessons import Reading
 from nbfilter.model.users import UserModel
 from nbfilter.origin import Origin
@@ -28,18 +28,18 @@ def is_known(models: ModelCache, user: UserModel | None, origin: Origin) -> bool
     return bool(user and user.senders.knows(origin)) or models.senders.knows(origin)
 
 
-def is_strangers_forward(models: ModelCache, user: UserModel | None, reading: Reading) -> bool:
-    features, marks = reading.features, _marks()
-    encloses_mail = (
-        len(features) and True in (features.take(features.searchsorted(marks), mode="clip") == marks).tolist()
-    )
-    return bool(encloses_mail) and not is_known(models, user, reading.origin)
+def is_strangers_forward(
+    models: ModelCache, user: UserModel | None, reading: Reading, edges: list[int]
+) -> bool:
+    """`edges` are those of the message's groups."""
+    structure = reading.features[edges[Group.STRUCTURE] : edges[Group.STRUCTURE + 1]]
+    return not _marks().isdisjoint(structure.tolist()) and not is_known(models, user, reading.origin)
 
 
 @cache
-def _marks() -> Features:
+def _marks() -> frozenset[int]:
     terms = [
         (Group.STRUCTURE, b"part", b"message/rfc822 message/global"),
         (Group.STRUCTURE, b"attachment", b".eml"),
     ]
-    return features_of(Tokens([(Group.WORD, b"body", b"")], terms, b"", 0))
+    return frozenset(features_of(Tokens([(Group.WORD, b"body", b"")], terms, b"", 0)).tolist())

@@ -4,18 +4,18 @@ Every verdict keeps what each part of the message weighed, which is cheap and gi
 named only for `spam` and `unsure`, and only single ones that spoke for spam.
 """
 
-import json
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from nbfilter.config.settings import Config
 from nbfilter.engine.explaining import WHOLE, folder_terms
 from nbfilter.engine.judging import Judgement
-from nbfilter.explanation import Clue
-from nbfilter.features import GROUPS, HASH_BITS, Features, Group, group_edges
+from nbfilter.features import GROUPS, HASH_BITS, Features, Group
 from nbfilter.lessons import Reading
 from nbfilter.message.addresses import mailboxes
 from nbfilter.message.fields import field_text
@@ -25,10 +25,7 @@ from nbfilter.model.scorers import Scorer, Terms, Textbook
 from nbfilter.origin import key
 from nbfilter.screening import CALLED_SPAM, PASSED_BY
 from nbfilter.store.verdicts import PART_NAMES, PARTS, storable
-from nbfilter.tokens.hashing import hashed
 from nbfilter.tokens.header import MESSAGE_ID
-from nbfilter.tokens.runs import Tokens
-from nbfilter.tokens.words import words
 from nbfilter.verdict import HAM, RESERVED, SPAM, UNSURE, Grounds, Verdict
 
 MOST_WORDS = 5
@@ -37,49 +34,54 @@ _LONGEST_TEXT = 256
 _LONGEST_WORD = 40
 # A reason that gave less would be shown as 0.0.
 _LEAST_SHOWN = 0.05
+# The largest number of half precision.
+_MOST_PART = 65504.0
 _FIELDS = re.compile(rb"\n(from|message-id|subject)[ \t]*+:(.*+(?:\n[ \t].*+){0,20})", re.IGNORECASE)
-# The other groups hold phrases, recipients, or the subject as a whole.
-_NAMED = frozenset((Group.WORD, Group.SENDER, Group.STRUCTURE))
 _UPSTREAM = {CALLED_SPAM: SPAM, PASSED_BY: HAM}
 _AFTER_THE_WORDS = np.uint32(Group.HEADER << HASH_BITS)
 
 
+# A place, a text and a weight, as in an explanation.
+_Clue = tuple[str, str, float]
+
+
 class Weighing(NamedTuple):
-    """`parts` is as the record has it. `weights`, if words are to be named, are of `places` or of all."""
+    """`parts` is as the record has it. `words` are those that spoke most for spam, if any are to be named."""
 
     parts: bytes
-    reasons: list[Clue]
-    places: np.ndarray | None
-    weights: np.ndarray | None
+    reasons: list[_Clue]
+    words: list[_Clue]
 
 
-def weighing(scorer: Scorer, judgement: Judgement, features: Features) -> Weighing:
+def weighing(scorer: Scorer, judgement: Judgement, reading: Reading, config: Config) -> Weighing:
     """Of spam against the rest, or of the folder that was chosen. The caller holds the replica's lock."""
-    spam, terms, is_named = judgement.spam, None, judgement.verdict.label in (SPAM, UNSURE)
-    if judgement.verdict.label not in RESERVED and (found := folder_terms(scorer, judgement)):
+    spam, label, features = judgement.spam, judgement.verdict.label, reading.features
+    terms: Terms | None = None
+    shifts, unit, is_named = spam.shifts, spam.odds.unit, label in (SPAM, UNSURE)
+    if label not in RESERVED and (found := folder_terms(scorer, judgement)):
         _, _, terms, shifts = found
-    else:
-        shifts = spam.shifts
-        if isinstance(scorer, Textbook):
-            terms = scorer.spam_terms(spam.model, spam.vector, spam.own_ham)
+    elif isinstance(scorer, Textbook):
+        terms = spam.terms(scorer)
     if terms:
-        return _weighing_of(terms, shifts, features, is_named)
-    weights, unit, sums = spam.evidence.terms, spam.model.unit(), [0.0] * GROUPS
-    groups, starts, start = [], [], 0
-    for group, size in enumerate(spam.vector.sizes.tolist()):
-        if size:
-            groups.append(group)
-            starts.append(start)
-            start += size
-    for group, total in zip(groups, np.add.reduceat(weights, starts).tolist(), strict=True):
-        sums[group] = unit * total
-    return Weighing(PARTS.pack(*sums), _reasons(shifts), None, unit * weights if is_named else None)
+        sums = np.bincount(features[terms.places] >> HASH_BITS, terms.weights, GROUPS)
+        parts, shifts = sums.clip(-_MOST_PART, _MOST_PART).tolist(), [*terms.others, *shifts]
+    else:
+        parts = [unit * part or 0.0 for part in spam.weighed.parts(spam.number)]
+    words = []
+    if is_named:
+        weights: NDArray[Any] = (
+            np.bincount(terms.places, terms.weights, len(features))
+            if terms
+            else unit * spam.weighed.terms(spam.number)
+        )
+        words = _strongest_words(reading, weights, spam.weighed.vector.edges[spam.number], config)
+    reasons = [(WHOLE, reason, round(by, 2)) for reason, by in shifts if abs(by) >= _LEAST_SHOWN]
+    return Weighing(PARTS.pack(*parts), reasons, words)
 
 
 def grounded(verdict: Verdict, reading: Reading, weighed: Weighing, config: Config) -> Verdict:
-    clues = weighed.reasons
-    if verdict.label in (SPAM, UNSURE) and weighed.weights is not None:
-        clues = _strongest_words(reading, weighed.places, weighed.weights, config.storage.subjects) + clues
+    """A list or a plugin may have changed the label since it was weighed."""
+    clues = weighed.words + weighed.reasons if verdict.label in (SPAM, UNSURE) else weighed.reasons
     fields = _fields(reading.header)
     message_id = _message_id(fields)
     text, content = _digests(reading.features, reading.origin.sender, reading.sent_at)
@@ -88,7 +90,7 @@ def grounded(verdict: Verdict, reading: Reading, weighed: Weighing, config: Conf
         content,
         *_texts(fields, message_id, config),
         weighed.parts,
-        json.dumps(clues, separators=(",", ":")) if clues else "",
+        msgspec.json.encode(clues).decode() if clues else "",
         _UPSTREAM.get(reading.screening.verdict, ""),
         reading.screening.score if reading.screening.verdict else 0.0,
     )
@@ -143,40 +145,27 @@ def _text(written: bytes) -> str:
     return storable(written[:_LONGEST_TEXT].decode(errors="replace"))
 
 
-def _reasons(shifts: list[tuple[str, float]]) -> list[Clue]:
-    return [Clue(WHOLE, reason, round(by, 2)) for reason, by in shifts if abs(by) >= _LEAST_SHOWN]
-
-
-def _weighing_of(
-    terms: Terms, shifts: list[tuple[str, float]], features: Features, is_named: bool
-) -> Weighing:
-    sums = np.bincount(features[terms.places] >> HASH_BITS, terms.weights, GROUPS)
-    most = np.finfo(np.float16).max
-    parts = PARTS.pack(*sums.clip(-most, most).tolist())
-    return Weighing(
-        parts, _reasons([*terms.others, *shifts]), terms.places, terms.weights if is_named else None
-    )
-
-
 def _strongest_words(
-    reading: Reading, places: np.ndarray | None, weights: np.ndarray, subjects: bool
-) -> list[Clue]:
-    """The features are chosen first, so that only those few need be looked for among the words."""
-    features = reading.features
-    if places is not None:
-        weights = np.bincount(places, weights, len(features))
-    groups, edges = _NAMED | {Group.SUBJECT} if subjects else _NAMED, group_edges(features).tolist()
-    nameable = np.concatenate([np.arange(edges[group], edges[group + 1]) for group in groups])
-    best = nameable[np.argpartition(-weights[nameable], min(MOST_WORDS, len(nameable)) - 1)[:MOST_WORDS]]
-    prose, terms = ([run for run in runs if run[0] in groups] for runs in reading.runs or ((), ()))
-    spelled = words(b" ".join([text for _, _, text in prose]))
-    spelled += filter(None, b" ".join([text for _, _, text in terms]).split(b" "))
-    if not spelled:
+    reading: Reading, weights: NDArray[Any], edges: list[int], config: Config
+) -> list[_Clue]:
+    """`weights` are overwritten. The features are chosen first, so that only those few need be spelled."""
+    # Only the body, the structure, the sender and perhaps the subject have single words to name.
+    weights = weights[: edges[Group.SENDER + 1]]
+    weights[edges[Group.HEADER if config.storage.subjects else Group.SUBJECT] : edges[Group.HEADER + 1]] = 0
+    if not (reading.words and len(weights)):
         return []
-    singles, clues = hashed(Tokens(prose, terms, b"", 0))[: len(spelled)], []
-    for weight, feature in sorted(zip(weights[best].tolist(), features[best].tolist(), strict=True))[::-1]:
-        # A pair of words in the subject is of the same group, and is not among the singles.
-        if weight > 0 and singles[number := (singles == feature).argmax()] == feature:
-            word = _text(spelled[number][:_LONGEST_WORD].replace(b"\t", b" "))
-            clues.append(Clue(PART_NAMES[Group(feature >> HASH_BITS)], word, round(weight, 3)))
-    return clues
+    best = weights.argpartition(-min(MOST_WORDS, len(weights)))[-MOST_WORDS:]
+    features = reading.features.take(best)
+    found = zip(
+        weights.take(best).tolist(), features.tolist(), reading.words.spellings(features), strict=True
+    )
+    # A pair of words in the subject is of the same group, and has no spelling.
+    return [
+        (
+            PART_NAMES[Group(feature >> HASH_BITS)],
+            _text(word[:_LONGEST_WORD].replace(b"\t", b" ")),
+            round(weight, 3),
+        )
+        for weight, feature, word in sorted(found, reverse=True)
+        if weight > 0 and word
+    ]

@@ -94,30 +94,29 @@ class Replica:
             if is_level := bool(cache):
                 may_lack, stand_in = self.prepare(owner or NOBODY)
 
-    def at_hand(self, owner: str | None) -> Models | None:
-        """What `current` gives, if that needs no waiting and little time. It needs `keep_up`.
-
-        Whoever is given the models must `put_back` the user's.
-        """
+    @contextmanager
+    def at_hand(
+        self, owners: set[str | None]
+    ) -> Iterator[tuple[ModelCache | None, dict[str | None, UserModel | None]]]:
+        """What `current` gives, for those owners who need no waiting and little time. It needs `keep_up`."""
+        users: dict[str | None, UserModel | None] = {}
         if not self.lock.share(wait=False):
-            return None
-        models: Models | None = None
+            yield None, users
+            return
         try:
             if (cache := self._last_cache) and self._is_level(self._loop_database):
                 self._loader.scored_at = time.monotonic()
-                if owner is None:
-                    models = cache, None
-                elif (user := cache.held(owner)) and user.is_quick and user.turn.acquire(blocking=False):
-                    models = cache, user
-            return models
+                for owner in owners:
+                    if owner is None:
+                        users[owner] = None
+                    elif (user := cache.held(owner)) and user.is_quick and user.turn.acquire(blocking=False):
+                        users[owner] = user
+            yield cache, users
         finally:
-            if models is None:
-                self.lock.unshare()
-
-    def put_back(self, user: UserModel | None) -> None:
-        if user:
-            user.turn.release()
-        self.lock.unshare()
+            for held in users.values():
+                if held:
+                    held.turn.release()
+            self.lock.unshare()
 
     def prepare(self, owner: str) -> tuple[bool, UserModel | None]:
         """Have a user's model read into memory, holding up nobody else.

@@ -5,12 +5,13 @@ import re
 import numpy as np
 
 from nbfilter.config.model import Model
-from nbfilter.features import Group, distinct, group_edges
+from nbfilter.features import Group, distinct
 from nbfilter.lessons import Reading
 from nbfilter.model.arithmetic import log_odds_of
 from nbfilter.model.parameters import Padding
+from nbfilter.model.spam.evidence import Weighed
 from nbfilter.model.spam.padding import raised, stretches
-from nbfilter.model.spam.scoring import Evidence, SpamModel
+from nbfilter.model.spam.scoring import SpamModel
 from nbfilter.tokens.hashing import body_features, in_order
 
 # The runs of groups that are not words, pairs or letter groups.
@@ -21,49 +22,58 @@ _BEFORE_A_QUOTATION = re.compile(rb"(?m)^[-_ ]{3,80}(?:original|forwarded) |\bwr
 _NAMED_WORDS = 6
 
 
-def padding_shift(
-    model: SpamModel,
-    reading: Reading,
-    evidence: Evidence,
-    history: float,
-    log_odds: float,
-    settings: Model,
-    rule: Padding,
-) -> tuple[str, float] | None:
-    """The addition to the message's `log_odds`, with its reason, if there is one. They include `history`."""
-    unsure, spam = log_odds_of(settings.unsure_threshold), log_odds_of(settings.spam_threshold)
-    text, least_words = reading.own_text, rule.shortest + rule.least_padding
-    if log_odds >= spam or len(text) < 2 * least_words or not model.is_ready():
-        return None
-    edges, unit = group_edges(reading.features).tolist(), model.unit()
-    others = [slice(edges[first], edges[last + 1]) for first, last in _BESIDE_THE_BODY]
-    rest = model.prior(own_ham=0) + history + unit * sum(float(evidence.terms[part].sum()) for part in others)
-    for_spam = unit * float(np.maximum(evidence.terms[: edges[Group.WORD + 1]], 0).sum())
-    if rest + rule.word_gain * for_spam < rule.least_promise:
-        return None
-    words, pairs, ends = in_order(text)
-    if len(words) < least_words:
-        return None
-    terms = evidence.terms.take(reading.features.searchsorted(words), mode="clip")
-    terms[1:] += evidence.terms.take(reading.features.searchsorted(pairs), mode="clip")
-    terms *= unit
-    found = []
-    for start, stop, handicap in stretches(
-        terms, rest, spam if log_odds >= unsure else unsure + rule.doubt, rule
-    ):
-        first, last = int(ends[start - 1]) if start else 0, int(ends[stop - 1])
-        part = text[first:last]
-        if _is_quoted(text, first, last):
-            continue
-        features = distinct(
-            np.concatenate([*(reading.features[other] for other in others), body_features(part)])
+class Unpadder:
+    """For a model that is ready, while it stands still."""
+
+    def __init__(self, model: SpamModel, settings: Model, rule: Padding) -> None:
+        self._model, self._odds, self._rule = model, model.odds(own_ham=0), rule
+        self._unsure, self._spam = (
+            log_odds_of(settings.unsure_threshold),
+            log_odds_of(settings.spam_threshold),
         )
-        alone, discount = model.log_odds(model.evidence(model.vector(features)), own_ham=0)
-        goal = raised(alone - discount + history - handicap, unsure, spam, rule)
-        if goal is not None and goal > log_odds:
-            named = b" ".join(part[:200].split()[:_NAMED_WORDS]).decode("utf-8", "replace")
-            found.append((f'{stop - start} words from "{named}" read as spam by themselves', goal - log_odds))
-    return max(found, key=lambda named_shift: named_shift[1], default=None)
+
+    def shift(
+        self, reading: Reading, weighed: Weighed, number: int, history: float, log_odds: float
+    ) -> tuple[str, float] | None:
+        """The addition to the message's `log_odds`, with its reason, if any. They include `history`."""
+        rule, unit, text = self._rule, self._odds.unit, reading.own_text
+        least_words = rule.shortest + rule.least_padding
+        if log_odds >= self._spam or len(text) < 2 * least_words:
+            return None
+        parts, edges, terms = weighed.parts(number), weighed.vector.edges[number], weighed.terms(number)
+        rest = (
+            self._odds.prior
+            + history
+            + unit * (sum(parts[Group.SUBJECT : Group.PAIR]) + parts[Group.HEADER_PAIR])
+        )
+        if rest + rule.word_gain * unit * weighed.words_for_spam(number) < rule.least_promise:
+            return None
+        words, pairs, ends = reading.words.body() if reading.words else in_order(text)
+        if len(words) < least_words:
+            return None
+        of_words = terms.take(reading.features.searchsorted(words), mode="clip")
+        of_words[1:] += terms.take(reading.features.searchsorted(pairs), mode="clip")
+        of_words *= unit
+        wanted = self._spam if log_odds >= self._unsure else self._unsure + rule.doubt
+        found = []
+        for start, stop, handicap in stretches(of_words, rest, wanted, rule):
+            first, last = int(ends[start - 1]) if start else 0, int(ends[stop - 1])
+            if _is_quoted(text, first, last):
+                continue
+            alone = self._log_odds_with(text[first:last], reading, edges)
+            goal = raised(alone + history - handicap, self._unsure, self._spam, rule)
+            if goal is not None and goal > log_odds:
+                named = b" ".join(text[first:last][:200].split()[:_NAMED_WORDS]).decode("utf-8", "replace")
+                reason = f'{stop - start} words from "{named}" read as spam by themselves'
+                found.append((reason, goal - log_odds))
+        return max(found, key=lambda named_shift: named_shift[1], default=None)
+
+    def _log_odds_with(self, body: bytes, reading: Reading, edges: list[int]) -> float:
+        """Of the message, if this were all of its body."""
+        others = [reading.features[edges[first] : edges[last + 1]] for first, last in _BESIDE_THE_BODY]
+        features = distinct(np.concatenate([*others, body_features(body)]))
+        log_odds, discount = self._odds.of(self._model.weighed([features]).evidence[0])
+        return log_odds - discount
 
 
 def _is_quoted(text: bytes, first: int, last: int) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Whole = NDArray[np.intp]
 _T = TypeVar("_T", bound=np.generic)
 

@@ -11,6 +11,7 @@ from nbfilter.model.parameters import NearDuplicates
 from nbfilter.model.spam.scoring import SpamModel
 from nbfilter.model.spam.vectors import slots_of
 
+COPY = "a copy of a corrected message"
 # The smallest hashes of a text are a fair sample of it, and a close copy has nearly the same ones.
 _SAMPLE = 96
 _HANDLES = 12
@@ -37,24 +38,31 @@ class Correction(NamedTuple):
     sent_at: int
 
 
-def _sketch(features: Features) -> _Sketch:
-    edges = group_edges(features).tolist()
+def _smallest(features: Features, edges: list[int], group: Group, most: int = _OF_EACH_GROUP) -> Features:
+    return features[edges[group] : min(edges[group + 1], edges[group] + most)]
 
-    def smallest(group: Group, most: int = _OF_EACH_GROUP) -> Features:
-        return features[edges[group] : min(edges[group + 1], edges[group] + most)]
 
-    text = smallest(Group.PAIR, _SAMPLE)
+def _text(features: Features, edges: list[int]) -> Features:
+    text = _smallest(features, edges, Group.PAIR, _SAMPLE)
+    if len(text) >= _HANDLES:
+        return text
+    # With next to no text, a copy is known by its subject, links and attachments too.
+    others = [_smallest(features, edges, group) for group in (Group.WORD, Group.SUBJECT, Group.STRUCTURE)]
+    return np.concatenate([*others, text])
+
+
+def _sketch(features: Features, edges: list[int]) -> _Sketch:
+    """It is a copy, as a view would keep all the features alive."""
+    text = _text(features, edges).copy()
     reach = int(text[-1]) if len(text) == _SAMPLE else _PAST_EVERY_FEATURE
-    if len(text) < _HANDLES:
-        # With next to no text, a copy is known by its subject, links and attachments too.
-        text = np.concatenate([*map(smallest, (Group.WORD, Group.SUBJECT, Group.STRUCTURE)), text])
-    return _Sketch(text, reach, smallest(Group.SUBJECT).tobytes(), smallest(Group.SENDER).tobytes())
+    subject, sender = (_smallest(features, edges, group).tobytes() for group in (Group.SUBJECT, Group.SENDER))
+    return _Sketch(text, reach, subject, sender)
 
 
-def _handles(sketch: _Sketch) -> set[int]:
+def _handles(text: Features) -> list[int]:
     """Runs of neighbouring hashes: a close copy shares some of them, and other mail hardly any."""
-    text = sketch.text[: _HANDLES + 2].tolist()
-    return set(map(hash, zip(text[:_HANDLES], [*text[1:], 0], [*text[2:], 0, 0], strict=False)))
+    first = [*text[: _HANDLES + 2].tolist(), 0, 0]
+    return list(map(hash, zip(first[: min(_HANDLES, len(text))], first[1:], first[2:], strict=False)))
 
 
 def _likeness(
@@ -110,6 +118,10 @@ class Corrections:
     def nbytes(self) -> int:
         return _BYTES_A_SKETCH * len(self._corrections)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._corrections
+
     def apply(self, entry: Entry, added: bool) -> None:
         if entry.corrected and added:
             self._add(entry)
@@ -124,12 +136,11 @@ class Corrections:
             self._add(entry)
 
     def _add(self, entry: Entry) -> None:
-        sketch = _sketch(entry.features)
-        sketch = sketch._replace(text=sketch.text.copy())  # A view would keep all the features alive.
+        sketch = _sketch(entry.features, group_edges(entry.features).tolist())
         self._corrections[entry.id] = (Correction(entry.class_id, entry.sent_at), sketch)
         # Most handles are one correction's alone, and they all share this tuple.
         alone = (entry.id,)
-        for handle in _handles(sketch):
+        for handle in set(_handles(sketch.text)):
             others = self._by_handle.get(handle)
             self._by_handle[handle] = tuple(sorted(others + alone)) if others else alone
         if len(self._corrections) > self._rule.remembered:
@@ -141,20 +152,33 @@ class Corrections:
             del self._corrections[entry_id]
 
     def _unlist(self, entry_id: int) -> None:
-        for handle in _handles(self._corrections[entry_id][1]):
+        for handle in set(_handles(self._corrections[entry_id][1].text)):
             listed = self._by_handle.pop(handle)
             if len(listed) > 1:
                 at = listed.index(entry_id)
                 self._by_handle[handle] = listed[:at] + listed[at + 1 :]
 
-    def closest(self, features: Features, model: SpamModel) -> Correction | None:
+    def closest(
+        self, features: Features, edges: list[int], handles: list[int], model: SpamModel
+    ) -> Correction | None:
         """The correction that this is the closest copy of, or of two as close the later."""
-        if not self._corrections:
+        if self._by_handle.keys().isdisjoint(handles):
             return None
-        sketch, found = _sketch(features), []
-        candidates = (self._by_handle.get(handle, ())[-_LATEST_A_HANDLE:] for handle in _handles(sketch))
+        sketch, found = _sketch(features, edges), []
+        candidates = (self._by_handle.get(handle, ())[-_LATEST_A_HANDLE:] for handle in handles)
         for entry_id in set().union(*candidates):
             correction, theirs = self._corrections[entry_id]
             if likeness := _likeness(sketch, theirs, correction.class_id == SPAM_ID, model, self._rule):
                 found.append((likeness, entry_id, correction))
         return max(found)[-1] if found else None
+
+
+def copied_from(
+    books: list[Corrections], features: Features, edges: list[int], model: SpamModel
+) -> Correction | None:
+    """The closest correction in the first of the books that has one. `edges` are those of the groups."""
+    handles = _handles(_text(features, edges)) if books else []
+    for book in books:
+        if found := book.closest(features, edges, handles, model):
+            return found
+    return None

@@ -23,8 +23,9 @@ from nbfilter.model.folders.open_set import kept_shares
 from nbfilter.model.folders.scoring import FolderModel, Scores
 from nbfilter.model.folders.signals import LINEAR, SIGNALS, Signal
 from nbfilter.model.parameters import Parameters
-from nbfilter.model.spam.scoring import Evidence, SpamModel
-from nbfilter.model.spam.vectors import Vector, slots_of
+from nbfilter.model.spam.evidence import Weighed
+from nbfilter.model.spam.scoring import Odds, SpamModel
+from nbfilter.model.spam.vectors import slots_of
 
 # On its own the linear signal needs more weight than it is trained with.
 _LINEAR_ALONE = 8.0
@@ -55,10 +56,10 @@ class Scorer(Protocol):
     def training(self) -> str:
         """A database records this. Two scorers can share one only if they agree on it."""
 
-    def spam_log_odds(self, model: SpamModel, vector: Vector, evidence: Evidence, own_ham: int) -> float:
-        """`own_ham` is how many good messages the user has taught."""
+    def spam_log_odds(self, model: SpamModel, odds: Odds, weighed: Weighed, number: int) -> float:
+        """Of the message that has this number among those that were weighed."""
 
-    def spam_terms(self, model: SpamModel, vector: Vector, own_ham: int) -> Terms: ...
+    def spam_terms(self, model: SpamModel, odds: Odds, weighed: Weighed, number: int) -> Terms: ...
 
     def folder_chances(
         self, folders: FolderModel, scores: Scores, spam: SpamModel, sender: int
@@ -76,16 +77,15 @@ class Mixed:
         self.signals = signals
         self.training = f"{method}/{parameters.stored.version}"
 
-    def spam_log_odds(self, model: SpamModel, vector: Vector, evidence: Evidence, own_ham: int) -> float:
-        log_odds, discount = model.log_odds(evidence, own_ham)
+    def spam_log_odds(self, model: SpamModel, odds: Odds, weighed: Weighed, number: int) -> float:
+        log_odds, discount = odds.of(weighed.evidence[number])
         return log_odds - discount
 
-    def spam_terms(self, model: SpamModel, vector: Vector, own_ham: int) -> Terms:
-        evidence = model.evidence(vector)
-        weights = model.unit() * evidence.terms.astype(np.float64)
-        _, discount = model.log_odds(evidence, own_ham)
+    def spam_terms(self, model: SpamModel, odds: Odds, weighed: Weighed, number: int) -> Terms:
+        weights = odds.unit * weighed.terms(number).astype(np.float64)
+        _, discount = odds.of(weighed.evidence[number])
         others = [("clues that only one spam has had", -discount)]
-        return Terms(model.prior(own_ham), np.arange(len(weights)), weights, others)
+        return Terms(odds.prior, np.arange(len(weights)), weights, others)
 
     def folder_chances(self, folders: FolderModel, scores: Scores, spam: SpamModel, sender: int) -> Stages:
         chances, found, census = folders.mixed(scores), scores.found, scores.found.census
@@ -141,12 +141,12 @@ class Textbook(Mixed):
         )
         self._is_bernoulli, self._smoothing = is_bernoulli, smoothing
 
-    def spam_log_odds(self, model: SpamModel, vector: Vector, evidence: Evidence, own_ham: int) -> float:
-        terms = self.spam_terms(model, vector, own_ham)
+    def spam_log_odds(self, model: SpamModel, odds: Odds, weighed: Weighed, number: int) -> float:
+        terms = self.spam_terms(model, odds, weighed, number)
         return terms.prior + float(terms.weights.sum())
 
-    def spam_terms(self, model: SpamModel, vector: Vector, own_ham: int) -> Terms:
-        slots, places = np.unique(vector.slots, return_index=True)
+    def spam_terms(self, model: SpamModel, odds: Odds, weighed: Weighed, number: int) -> Terms:
+        slots, places = np.unique(weighed.vector.of(number).slots, return_index=True)
         priors, added = self._terms(model.shared.counts(slots))
         return Terms(float(priors[1] - priors[0]), places, added[:, 1] - added[:, 0])
 

@@ -11,11 +11,12 @@ def test_a_sparse_table_adds_to_its_base_as_a_dense_one_would(monkeypatch, crowd
     monkeypatch.setattr(tables, "_SMALL_RUN", 20)
     draw = np.random.default_rng(0)
     base, expected = DenseTable(), DenseTable()
-    sparse = SparseTable(base)
+    sparse = SparseTable()
     for turn in range(200):
         slots, amounts = draw.integers(0, 1000, 12), draw.integers(-9, 9, 12, dtype=np.int32)
         for table in (base if turn % 5 == 0 else sparse, expected):
             table.count(slots, turn % 2, 1)
             table.shift(slots, amounts)
         asked = draw.integers(0, 1100, 50)
-        assert (sparse.rows(asked) == expected.rows(asked)).all()
+        sparse.add_to(found := base.look_up(asked), asked)
+        assert (found == expected.look_up(asked)).all()

@@ -99,7 +99,7 @@ def test_forgetting_all_that_it_holds_leaves_nothing(old):
         for owner, identity, *_ in rows(old, LESSONS):
             assert model.forget(Reading(identity, nothing), owner or None).outcome == "forgotten"
         with model._replica.following() as (_, cache):
-            assert not cache.spam.table.cells.any()
+            assert not cache.spam.table.read().any()
 
 
 def test_its_posteriors_have_not_changed_by_accident(number, old, expected):

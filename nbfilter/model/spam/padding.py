@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbfilter.model.arithmetic import Singles
 from nbfilter.model.parameters import Padding
-from nbfilter.model.spam.vectors import Singles
 
 
 class Stretch(NamedTuple):

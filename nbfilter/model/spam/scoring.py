@@ -8,8 +8,9 @@ All state is whole numbers and a sum over the ledger's entries, so taking an ent
 import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
 from operator import add
 from typing import NamedTuple
 
@@ -17,16 +18,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfilter.entry import SPAM_ID, Amounts, Entry
-from nbfilter.model.arithmetic import TINY
+from nbfilter.features import Features
+from nbfilter.model.arithmetic import Singles
 from nbfilter.model.naive_bayes import Counts, Profile
-from nbfilter.model.parameters import Parameters
-from nbfilter.model.spam.tables import USED_COLUMNS, WEIGHT_COLUMN, DenseTable, SparseTable
-from nbfilter.model.spam.vectors import VALUE, Singles, Vector, Vectoriser
+from nbfilter.model.parameters import Parameters, SpamScoring
+from nbfilter.model.spam.evidence import Evidence as Evidence
+from nbfilter.model.spam.evidence import Span, Weighed
+from nbfilter.model.spam.tables import WEIGHT_COLUMN, DenseTable, SparseTable
+from nbfilter.model.spam.vectors import AMOUNT as AMOUNT
+from nbfilter.model.spam.vectors import Vector, Vectoriser
 
-# What stands for 1 in a lesson's amount. The ledger's steps depend on it.
-AMOUNT = 1024
-_SCORE = AMOUNT * VALUE * VALUE
-_ONE = np.float32(1)
 _MOST_RECALLED = 256
 # What Python takes for each, measured with tracemalloc.
 _BYTES_A_MEMBER = 40
@@ -35,17 +36,23 @@ _BYTES_AN_AMOUNT = 110
 Recall = Callable[[int], Vector]
 
 
-class Evidence(NamedTuple):
-    """Each part is on the scale of the margin: above zero is spam.
+class Odds(NamedTuple):
+    """What turns evidence into log-odds, for one user while the model stands still.
 
-    `lone` is the part of both that comes from features which just one message, a spam, has had. `terms`
-    has each feature's share of both.
+    `unit` is the log-odds for one unit of score, and `lone_discount` the share of lone score to take off.
     """
 
-    counts: float
-    linear: float
-    lone: float
-    terms: Singles
+    prior: float
+    unit: float
+    lone_discount: float
+    rule: SpamScoring
+
+    def of(self, evidence: Evidence) -> tuple[float, float]:
+        """With the prior; and how much is to be taken off that because it rests on a single lesson."""
+        prior, unit, lone_discount, rule = self
+        log_odds = prior + unit * (evidence.counts + evidence.linear)
+        discount = unit * lone_discount * (evidence.lone - rule.lone_allowed)
+        return log_odds, max(0.0, min(discount, log_odds - rule.lone_floor)) if discount > 0 else 0.0
 
 
 class SpamModel(ABC):
@@ -112,28 +119,29 @@ class SpamModel(ABC):
             score = max(score + rule.young * scarcity, rule.scarce_spam * scarcity + excess)
         return self.parameters.spam.slope * score
 
-    def unit(self) -> float:
-        """The log-odds for one unit of score."""
-        return self.parameters.spam.slope * self.maturity()
+    def odds(self, own_ham: int) -> Odds:
+        rule, spam = self.parameters.spam, self.messages[True]
+        lone_discount = rule.lone_discount * spam / (spam + rule.lone_onset)
+        return Odds(self.prior(own_ham), rule.slope * self.maturity(), lone_discount, rule)
 
-    def log_odds(self, evidence: Evidence, own_ham: int) -> tuple[float, float]:
-        """With the prior; and how much is to be taken off that because it rests on a single lesson."""
-        rule, spam, unit = self.parameters.spam, self.messages[True], self.unit()
-        log_odds = self.prior(own_ham) + unit * (evidence.counts + evidence.linear)
-        discount = rule.lone_discount * (evidence.lone - rule.lone_allowed) * spam / (spam + rule.lone_onset)
-        return log_odds, max(0.0, min(unit * discount, log_odds - rule.lone_floor))
+    def weighed(self, messages: Sequence[Features]) -> Weighed:
+        """The vectors and evidence of at least one message."""
+        return weigh(self.vector.many(messages), [(self, None)] * len(messages))
 
     def evidence(self, vector: Vector, counted_as: bool | None = None) -> Evidence:
-        """For a message that was learned, as spam (True) or not, its own counts are left out."""
-        counts, linear, is_lone = self._terms(vector, counted_as)
-        terms = counts + linear
-        lone = float(is_lone.dot(terms)) if counted_as is None else 0.0
-        return Evidence(float(counts.sum()), float(linear.sum()), lone, terms)
+        """Of one message. If it was learned, as spam (True) or not, its own counts are left out."""
+        return weigh(vector, [(self, counted_as)]).evidence[0]
 
     def holders(self, slots: NDArray[np.intp], is_spam: bool | None = None) -> NDArray[np.int32]:
         """How many learned messages hold each slot: all of them, or those of one side."""
-        rows = self._table.rows(slots)
-        return rows[:, 0] + rows[:, 1] if is_spam is None else rows[:, int(is_spam)]
+        found = self.shared.table.look_up(slots)
+        self.add_own(found, slots)
+        counts: Singles = found[0] + found[1] if is_spam is None else found[int(is_spam)]
+        return counts.astype(np.int32)
+
+    @abstractmethod
+    def add_own(self, found: Singles, slots: NDArray[np.intp]) -> None:
+        """Add what this model has beside the shared table to what was `found` there."""
 
     def enter(self, entry_id: int, vector: Vector, is_spam: bool, sign: int, counted: bool = True) -> None:
         _enter(self.members[is_spam], entry_id, sign > 0)
@@ -172,30 +180,22 @@ class SpamModel(ABC):
                 return is_spam
         return None
 
-    def _terms(self, vector: Vector, counted_as: bool | None) -> tuple[Singles, Singles, NDArray[np.bool_]]:
-        """For each feature: its term in the counts, that in the linear model, and whether it is lone."""
-        rule = self.parameters.spam
-        found = self._table.rows(vector.slots).T[:USED_COLUMNS].astype(np.float32, order="C")
-        counts, linear = found[:WEIGHT_COLUMN], found[WEIGHT_COLUMN]
+
+def weigh(vector: Vector, asked: Sequence[tuple[SpamModel, bool | None]]) -> Weighed:
+    """`SpamModel.evidence` for each message of a vector, given its model and its `counted_as`.
+
+    The models must share one table. It is quickest with each model's messages together.
+    """
+    shared, spans, done = asked[0][0].shared, [], 0
+    found = shared.table.look_up(vector.slots)
+    for (model, counted_as), alike in groupby(asked):
+        start, stop = vector.bounds[done], vector.bounds[done := done + len(list(alike))]
+        model.add_own(found[:, start:stop], vector.slots[start:stop])
         if counted_as is not None:
-            counts[int(counted_as)] -= 1
-            np.maximum(counts, 0, out=counts)
-        holders = counts[0] + counts[1]
-        is_lone = (holders == 1) & (counts[1] == 1)
-        each = vector.shares.repeat(vector.sizes)
-        known, whole = float(each.dot(np.minimum(holders, _ONE))), float(vector.shares.dot(vector.sizes))
-        each *= rule.count_weight / (known**rule.known_power * whole ** (1 - rule.known_power) + TINY)
-        ham, spam = (total + rule.scale_padding for total in self.features)
-        scale = min(ham, spam) ** (1 - rule.scale_share) * max(ham, spam) ** rule.scale_share
-        counts[0] *= scale / ham
-        counts[1] *= scale / spam
-        # This is log(count / smoothing), but gentler below one, where the smaller side would show nothing.
-        below, above = np.sqrt(np.minimum(counts, _ONE)), np.maximum(counts, _ONE)
-        ratios = rule.growth * np.log(above[1] / above[0])
-        ratios += rule.first_in_spam * below[1] - rule.first_in_ham * below[0]
-        ratios *= each
-        linear *= vector.values.astype(np.float32) * np.float32(1 / _SCORE)
-        return ratios, linear, is_lone
+            counts = found[int(counted_as), start:stop]
+            counts -= counts > 0
+        spans.append(Span(start, stop, model.features))
+    return Weighed(vector, found, spans, shared.parameters.spam)
 
 
 class SharedSpam(SpamModel):
@@ -209,6 +209,9 @@ class SharedSpam(SpamModel):
     def shared(self) -> "SharedSpam":
         return self
 
+    def add_own(self, found: Singles, slots: NDArray[np.intp]) -> None:
+        pass
+
     def apply(self, entry: Entry, vector: Vector, added: bool, recall: Recall) -> None:
         self._replay(entry, entry.steps.shared, vector, 1 if added else -1, True, recall)
 
@@ -219,16 +222,18 @@ class SharedSpam(SpamModel):
 
     def counts(self, slots: NDArray[np.intp]) -> Counts:
         """For the textbook models, a row for each of these distinct slots."""
-        table = self.table.cells[:, :WEIGHT_COLUMN]
-        self._profile = self._profile or Profile(int(table.any(axis=1).sum()), list(table.T))
-        return Counts(table[slots].astype(np.intp), np.array(self.messages, dtype=np.float64), self._profile)
+        if not self._profile:
+            table = self.table.read()[:, :WEIGHT_COLUMN]
+            self._profile = Profile(int(table.any(axis=1).sum()), list(table.T))
+        rows = self.table.read(slots)[:, :WEIGHT_COLUMN].astype(np.intp)
+        return Counts(rows, np.array(self.messages, dtype=np.float64), self._profile)
 
 
 class PrivateSpam(SpamModel):
     """A lesson that was shared as well is counted there, and adds only to the linear weights here."""
 
     def __init__(self, shared: SharedSpam, lessons_shared: list[int]) -> None:
-        self.table = SparseTable(shared.table)
+        self.table = SparseTable()
         super().__init__(self.table, shared.parameters)
         self.vector = shared.vector
         self._shared = shared
@@ -237,6 +242,9 @@ class PrivateSpam(SpamModel):
     @property
     def shared(self) -> SharedSpam:
         return self._shared
+
+    def add_own(self, found: Singles, slots: NDArray[np.intp]) -> None:
+        self.table.add_to(found, slots)
 
     @property
     def others_shared(self) -> int:

@@ -4,15 +4,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfilter.features import Features, distinct
+from nbfilter.model.arithmetic import Singles
 
 SLOTS = 1 << 21
 WEIGHT_COLUMN = 2
-USED_COLUMNS = 3
-# The fourth is padding: numpy gathers rows of 16 bytes more than twice as fast as rows of 12.
-COLUMNS = 4
+COLUMNS = 3
 
 Slots = NDArray[np.intp]
 Cells = NDArray[np.int32]
+
+_FIELDS = ("ham", "spam", "weight")
+# Look-ups wait for memory, so the smaller the table, the quicker they are.
+_NARROW = np.dtype({"names": _FIELDS, "formats": ("u2", "u2", "i4")})
+_MOST_IN_NARROW = 0xFFFF
+# With padding: numpy gathers rows of 16 bytes more than twice as fast as rows of 12.
+_WIDE = np.dtype({"names": _FIELDS, "formats": ("i4", "i4", "i4"), "itemsize": 16})
 
 # Runs are merged while they are this small, or not this many times larger than the next.
 _SMALL_RUN = 8000
@@ -23,28 +29,50 @@ _CROWDED = SLOTS // 8
 
 
 class DenseTable:
-    """A slot holds a count for ham, one for spam, and a weight."""
+    """A slot holds a count for ham, one for spam, and a weight: in 8 bytes, until a count outgrows them."""
 
     def __init__(self) -> None:
-        self.cells = np.zeros((SLOTS, COLUMNS), dtype=np.int32)
-        self._flat = self.cells.reshape(-1)
+        self._rows = np.zeros(SLOTS, _NARROW)
 
-    def rows(self, slots: Slots) -> Cells:
-        return self.cells.take(slots, axis=0)
+    @property
+    def nbytes(self) -> int:
+        return self._rows.nbytes
+
+    def look_up(self, slots: Slots) -> Singles:
+        """A row for each of the table's columns."""
+        rows, found = self._rows.take(slots), np.empty((COLUMNS, len(slots)), np.float32)
+        for column, name in enumerate(_FIELDS):
+            found[column] = rows[name]
+        return found
+
+    def read(self, slots: Slots | slice = slice(None)) -> Cells:
+        """A copy, with a row for each slot."""
+        rows = self._rows[slots]
+        return np.stack([rows[name] for name in _FIELDS], axis=1, dtype=np.int32)
+
+    def write(self, slots: Slots | slice, cells: Cells) -> None:
+        for column, name in enumerate(_FIELDS):
+            self._put(name, slots, cells[:, column])
 
     def count(self, slots: Slots, column: int, sign: int) -> None:
         # Two features of one message that share a slot count once.
-        self._flat[slots * COLUMNS + column] += sign
+        name = _FIELDS[column]
+        self._put(name, slots, np.add(self._rows.take(slots)[name], sign, dtype=np.int32))
 
     def shift(self, slots: Slots, amounts: Cells) -> None:
-        np.add.at(self._flat, slots * COLUMNS + WEIGHT_COLUMN, amounts)
+        np.add.at(self._rows["weight"], slots, amounts)
+
+    def _put(self, name: str, slots: Slots | slice, values: Cells) -> None:
+        # A number below zero sets the high bits too.
+        if name != "weight" and np.bitwise_or.reduce(values) & ~_MOST_IN_NARROW:
+            self._rows = self._rows.astype(_WIDE, copy=False)
+        self._rows[name][slots] = values
 
 
 class SparseTable:
     """Additions to another table, as a few sorted runs, so that a change costs little."""
 
-    def __init__(self, base: DenseTable) -> None:
-        self._base = base
+    def __init__(self) -> None:
         self._runs: list[tuple[Cells, Cells]] = []
         self._new: list[tuple[Cells, Cells]] = []
         self._dense: DenseTable | None = None
@@ -52,25 +80,23 @@ class SparseTable:
     @property
     def nbytes(self) -> int:
         if self._dense:
-            return self._dense.cells.nbytes
+            return self._dense.nbytes
         return sum(keys.nbytes + cells.nbytes for keys, cells in self._runs + self._new)
 
-    def rows(self, slots: Slots) -> Cells:
+    def add_to(self, found: Singles, slots: Slots) -> None:
+        """`found` is what `look_up` gave for these slots."""
         self.merge()
-        found = self._base.rows(slots)
         if self._dense:
-            found += self._dense.rows(slots)
+            found += self._dense.look_up(slots)
         if not self._runs:
-            return found
+            return
         # A search is several times quicker with its keys in order.
         order = slots.argsort()
         wanted = slots.take(order).astype(np.int32)
         for keys, cells in self._runs:
             at = keys.searchsorted(wanted)
             held = np.flatnonzero(keys.take(at, mode="clip") == wanted)
-            rows = order.take(held)
-            found[rows] = found.take(rows, axis=0) + cells.take(at.take(held), axis=0)
-        return found
+            found[:, order.take(held)] += cells.take(at.take(held), axis=0).T
 
     def count(self, slots: Slots, column: int, sign: int) -> None:
         if self._dense:
@@ -109,4 +135,5 @@ class SparseTable:
             self._dense = DenseTable()
             while self._runs:
                 keys, cells = self._runs.pop()
-                self._dense.cells[keys] += cells
+                slots = keys.astype(np.intp)
+                self._dense.write(slots, self._dense.read(slots) + cells)

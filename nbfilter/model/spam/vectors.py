@@ -1,46 +1,102 @@
-"""A message's features as the spam model takes them. Any sorted features will do."""
+"""Messages' features as the spam model takes them. Any sorted features will do."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfilter.features import Features, group_edges
-from nbfilter.model.arithmetic import Whole, unit_length
+from nbfilter.features import GROUPS, Features, group_edges
+from nbfilter.model.arithmetic import TINY, Floats, Whole
 from nbfilter.model.parameters import Parameters, by_group
 from nbfilter.model.spam.tables import SLOTS
 
 # What stands for 1 in a vector's values. Saved weights depend on it.
 VALUE = 4096
-
-Singles = NDArray[np.float32]
+# What stands for 1 in a lesson's amount. The ledger's steps depend on it.
+AMOUNT = 1024
+_SCORE = AMOUNT * VALUE * VALUE
 
 
 class Vector(NamedTuple):
-    """For each feature, its row in the table and its value in the linear model.
+    """One message, or several end to end. `slots` has each feature's row in the table.
 
-    For each group, its number of features and what each of them weighs in the counts.
+    For each group of each message: where its features start, their number, and what each of them is worth.
+    That is `units` to a lesson, `scales[0]` to the linear score and `scales[1]` to the counts.
+    The last of `starts` is where they all end.
+
+    For each message: where its features start and stop, its `group_edges`, and its worth to the counts.
     """
 
     slots: Whole
-    values: NDArray[np.int32]
+    starts: Whole
     sizes: Whole
-    shares: Singles
+    units: NDArray[np.int32]
+    scales: Floats
+    bounds: list[int]
+    edges: list[list[int]]
+    wholes: list[float]
+
+    @property
+    def values(self) -> NDArray[np.int32]:
+        """Each feature's value in the linear model."""
+        return self.units.repeat(self.sizes)
+
+    def of(self, number: int) -> "Vector":
+        """One of the messages. It does not keep the others' slots alive."""
+        if len(self.wholes) == 1:
+            return self
+        start, stop = self.bounds[number : number + 2]
+        groups = slice(GROUPS * number, GROUPS * (number + 1))
+        return Vector(
+            self.slots[start:stop].copy(),
+            self.starts[groups.start : groups.stop + 1] - start,
+            self.sizes[groups],
+            self.units[groups],
+            self.scales[:, groups],
+            [0, stop - start],
+            self.edges[number : number + 1],
+            self.wholes[number : number + 1],
+        )
 
 
 class Vectoriser:
     def __init__(self, parameters: Parameters) -> None:
         stored, scoring = parameters.stored, parameters.spam
-        self._weights = np.array([by_group(stored.linear_groups), by_group(scoring.count_groups)])
-        self._powers = np.array([[stored.linear_power], [scoring.count_power]])
+        self._weights = np.array([[by_group(stored.linear_groups)], [by_group(scoring.count_groups)]])
+        self._powers = np.array([[[stored.linear_power]], [[scoring.count_power]]])
         self._padding = stored.size_padding
 
     def __call__(self, features: Features) -> Vector:
-        edges = group_edges(features)
-        sizes = edges[1:] - edges[:-1]
-        linear, counts = self._weights * (sizes + self._padding) ** self._powers
-        values = (unit_length(linear, sizes) * VALUE + 0.5).astype(np.int32)
-        return Vector(slots_of(features), values.repeat(sizes), sizes, counts.astype(np.float32))
+        return self.many([features])
+
+    def many(self, messages: Sequence[Features]) -> Vector:
+        """Of at least one message."""
+        edges = np.array([group_edges(features) for features in messages])
+        sizes = edges[:, 1:] - edges[:, :-1]
+        numbers = sizes.astype(np.float64)
+        scales = self._weights * (numbers + self._padding) ** self._powers
+        scales *= np.sign(numbers)
+        linear = scales[0]
+        # Each message has a length of 1 in the linear model.
+        linear /= np.sqrt(np.vecdot(linear * linear, numbers, keepdims=True) + TINY)
+        units = (linear * VALUE + 0.5).astype(np.int32)
+        np.divide(units, _SCORE, out=linear)
+        slots = np.concatenate(messages, dtype=np.intp)
+        slots &= SLOTS - 1
+        sizes, starts = sizes.ravel(), np.zeros(sizes.size + 1, np.intp)
+        np.add.accumulate(sizes, out=starts[1:])
+        return Vector(
+            slots,
+            starts,
+            sizes,
+            units.ravel(),
+            scales.reshape(2, -1),
+            list(accumulate(map(len, messages), initial=0)),
+            edges.tolist(),
+            np.vecdot(scales[1], numbers).tolist(),
+        )
 
 
 def slots_of(features: Features) -> Whole:

@@ -1,0 +1,127 @@
+"""What the counts and the linear weights make of some messages, in one set of array operations.
+
+A message's figures are the same to the last bit, whatever else is in its batch. Nothing here fails.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbfilter.features import GROUPS, Group
+from nbfilter.model.arithmetic import TINY, Floats, Singles
+from nbfilter.model.parameters import SpamScoring
+from nbfilter.model.spam.vectors import Vector
+
+# An array of no dimensions is a quicker operand than a scalar, which is made into one each time.
+_ZERO, _ONE = np.array(0, np.float32), np.array(1, np.float32)
+# Each feature has five figures, which are summed by group: whether it is known; its term in the counts and
+# its weight; and those two again if it is lone. These are their rows in `Vector.scales`.
+_SCALE_OF_FIGURE = np.array([1, 1, 0, 1, 0])
+
+
+class Evidence(NamedTuple):
+    """Each part is on the scale of the margin: above zero is spam.
+
+    `lone` is the part of both that comes from features which just one message, a spam, has had.
+    """
+
+    counts: float
+    linear: float
+    lone: float
+
+
+class Span(NamedTuple):
+    """The features from `start` to `stop` are asked of a model that has learned so many of each side."""
+
+    start: int
+    stop: int
+    learned: Sequence[int]
+
+
+class Weighed:
+    """`evidence` has one for each of the vector's messages. The rest is worked out when first asked for."""
+
+    __slots__ = ("_figures", "_for_spam", "_norms", "_parts", "_sums", "_terms", "evidence", "vector")
+
+    def __init__(self, vector: Vector, found: Singles, spans: list[Span], rule: SpamScoring) -> None:
+        """`found` is what the tables hold for the vector's slots. It is overwritten."""
+        self.vector = vector
+        self._figures = _figures(found, spans, rule)
+        # An empty group's sum is that of the next feature, but its scale is zero.
+        sums = np.add.reduceat(self._figures, vector.starts, axis=1)[:, :-1]
+        self._sums = sums * vector.scales.take(_SCALE_OF_FIGURE, axis=0)
+        totals = np.add.reduce(self._sums.reshape(len(sums), -1, GROUPS), axis=2).T.tolist()
+        self.evidence: list[Evidence] = []
+        self._norms: list[float] = []
+        power = rule.known_power
+        for (known, counts, linear, lone_counts, lone_linear), whole in zip(
+            totals, vector.wholes, strict=True
+        ):
+            norm = rule.count_weight / (known**power * whole ** (1 - power) + TINY)
+            self._norms.append(norm)
+            self.evidence.append(Evidence(norm * counts, linear, norm * lone_counts + lone_linear))
+        self._parts: list[list[float]] | None = None
+        self._terms: Singles | None = None
+        self._for_spam: list[float] | None = None
+
+    def parts(self, number: int) -> list[float]:
+        """Each group's share of a message's counts and linear score."""
+        if self._parts is None:
+            self._parts = (self._sums[1] * self._group_norms() + self._sums[2]).reshape(-1, GROUPS).tolist()
+        return self._parts[number]
+
+    def terms(self, number: int) -> Singles:
+        """Each feature's share of them."""
+        bounds = self.vector.bounds
+        return self._all_terms()[bounds[number] : bounds[number + 1]]
+
+    def words_for_spam(self, number: int) -> float:
+        """The sum of the terms above zero among the words of a message's body."""
+        if self._for_spam is None:
+            sums = np.add.reduceat(np.maximum(self._all_terms(), _ZERO), self.vector.starts)
+            self._for_spam = sums[Group.WORD :: GROUPS].tolist()
+        edges = self.vector.edges[number]
+        return self._for_spam[number] if edges[Group.WORD] < edges[Group.WORD + 1] else 0.0
+
+    def _all_terms(self) -> Singles:
+        if self._terms is None:
+            scales = self.vector.scales.astype(np.float32)
+            scales[1] *= self._group_norms()
+            linear, counts = scales.repeat(self.vector.sizes, axis=1)
+            self._terms = self._figures[1]
+            self._terms[:-1] *= counts
+            linear *= self._figures[2, :-1]
+            self._terms[:-1] += linear
+        return self._terms
+
+    def _group_norms(self) -> Floats:
+        return np.array(self._norms).repeat(GROUPS)
+
+
+def _figures(found: Singles, spans: list[Span], rule: SpamScoring) -> Singles:
+    # The last column is for the last of the vector's `starts`.
+    figures = np.empty((len(_SCALE_OF_FIGURE), found.shape[1] + 1), np.float32)
+    figures[:, -1] = 0
+    rows, counts, ham, spam = figures[:, :-1], found[:2], found[0], found[1]
+    holders = ham + spam
+    np.minimum(holders, _ONE, out=rows[0])
+    is_lone = spam * (holders == _ONE)
+    for start, stop, learned in spans:
+        of_ham, of_spam = learned[0] + rule.scale_padding, learned[1] + rule.scale_padding
+        scale = min(of_ham, of_spam) ** (1 - rule.scale_share) * max(of_ham, of_spam) ** rule.scale_share
+        ham[start:stop] *= scale / of_ham
+        spam[start:stop] *= scale / of_spam
+    # This is log(count / smoothing), but gentler below one, where the smaller side would show nothing.
+    below = np.minimum(counts, _ONE)
+    np.maximum(counts, _ONE, out=counts)
+    np.sqrt(below, out=below)
+    spam /= ham
+    np.log(spam, out=spam)
+    spam *= rule.growth
+    spam += rule.first_in_spam * below[1]
+    np.subtract(spam, rule.first_in_ham * below[0], out=rows[1])
+    rows[2] = found[2]
+    np.multiply(rows[1], is_lone, out=rows[3])
+    np.multiply(found[2], is_lone, out=rows[4])
+    return figures
