@@ -3,13 +3,14 @@
 import re
 import socket
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import cycle
 
 from benchmarks.speed.generator import Script, Step
 
 TOKEN = "only-for-the-benchmark"
 HTTP_FIELDS = f"Host: 127.0.0.1\r\nAuthorization: Bearer {TOKEN}\r\n"
-_SENDER, _RECIPIENT = b"<sender@example.net>", b"<user@example.org>"
+_SENDER, _RECIPIENT = b"<sender@example.net>", "user@example.org"
 
 # RFC 5321 4.2.1: the last line of a reply has a space after its code.
 _REPLY = rb"(?:\d{3}-.*\n)*\d{3} .*\n"
@@ -33,32 +34,45 @@ _MILTER_FLAGS = {
 _MILTER_CHUNK = 65535
 
 
-def smtp(port: int, mail: Sequence[bytes], hello: bytes = b"EHLO") -> Script:
+def smtp(port: int, mail: Sequence[bytes], hello: bytes = b"EHLO", users: Sequence[str] = ()) -> Script:
     """The envelope is pipelined (RFC 2920), as Postfix sends it."""
     one, three = re.compile(_REPLY), re.compile(_REPLY * 3)
-    envelope = Step(b"MAIL FROM:%b\r\nRCPT TO:%b\r\nDATA\r\n" % (_SENDER, _RECIPIENT), three, b"\n354 ")
     opening = [Step(b"", one, b"220 "), Step(hello + b" client.example\r\n", one, b"PIPELINING")]
-    stuffed = (re.sub(rb"(?m)^\.", b"..", _wire(raw)) for raw in mail)
-    return Script(port, opening, [(envelope, Step(data + b".\r\n", one, b"250 ")) for data in stuffed])
+    steps = [
+        (
+            Step(b"MAIL FROM:%b\r\nRCPT TO:<%b>\r\nDATA\r\n" % (_SENDER, user), three, b"\n354 "),
+            Step(re.sub(rb"(?m)^\.", b"..", _wire(raw)) + b".\r\n", one, b"250 "),
+        )
+        for raw, user in _addressed(mail, users or [_RECIPIENT])
+    ]
+    return Script(port, opening, steps)
 
 
-def lmtp(port: int, mail: Sequence[bytes]) -> Script:
-    return smtp(port, mail, b"LHLO")
+def lmtp(port: int, mail: Sequence[bytes], users: Sequence[str] = ()) -> Script:
+    return smtp(port, mail, b"LHLO", users)
 
 
-def spamd(port: int, mail: Sequence[bytes]) -> Script:
-    head = b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n"
-    steps = [[Step(head % len(raw) + raw, _SPAMD_REPLY, b"\r\nSpam: ")] for raw in mail]
-    return Script(port, (), steps, reconnect=True)
+def spamd(port: int, mail: Sequence[bytes], users: Sequence[str] = ()) -> Script:
+    head = b"CHECK SPAMC/1.5\r\n%bContent-length: %d\r\n\r\n"
+    requests = (
+        head % (user and b"User: %b\r\n" % user, len(raw)) + raw for raw, user in _addressed(mail, users)
+    )
+    return Script(port, (), [[Step(each, _SPAMD_REPLY, b"\r\nSpam: ")] for each in requests], reconnect=True)
 
 
-def http(port: int, mail: Sequence[bytes], path: str = "/classify", good: bytes = b" 200 ") -> Script:
-    head = f"POST {path} HTTP/1.1\r\n{HTTP_FIELDS}".encode()
-    requests = (b"%bContent-Length: %d\r\n\r\n%b" % (head, len(raw), raw) for raw in mail)
+def http(
+    port: int,
+    mail: Sequence[bytes],
+    path: str = "/classify",
+    good: bytes = b" 200 ",
+    users: Sequence[str] = (),
+) -> Script:
+    head = f"POST {path}%b HTTP/1.1\r\n{HTTP_FIELDS}Content-Length: %d\r\n\r\n".encode()
+    requests = (head % (user and b"?user=" + user, len(raw)) + raw for raw, user in _addressed(mail, users))
     return Script(port, (), [[Step(request, _HTTP_REPLY, good)] for request in requests])
 
 
-def milter(port: int, mail: Sequence[bytes]) -> Script:
+def milter(port: int, mail: Sequence[bytes], users: Sequence[str] = ()) -> Script:
     """Every option of version 6 is offered, and the script follows those that the server takes."""
     offer = _packet(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF))
     with socket.create_connection(("127.0.0.1", port)) as link, link.makefile("rb") as replies:
@@ -66,15 +80,21 @@ def milter(port: int, mail: Sequence[bytes]) -> Script:
         (flags,) = struct.unpack("!13xI", replies.read(17))
     greeting = [(b"C", b"client.example\x004\0\x19127.0.0.1\0"), (b"H", b"client.example\0")]
     opening = [Step(offer, re.compile(rb".{17}", re.S)), *_milter_steps(greeting, flags)]
-    return Script(port, opening, [_milter_steps(_milter_commands(raw), flags) for raw in mail])
+    commands = (_milter_commands(*each) for each in _addressed(mail, users or [_RECIPIENT]))
+    return Script(port, opening, [_milter_steps(each, flags) for each in commands])
 
 
-def _milter_commands(raw: bytes) -> list[tuple[bytes, bytes]]:
+def _addressed(mail: Sequence[bytes], users: Sequence[str]) -> Iterator[tuple[bytes, bytes]]:
+    """Each message with its user, if there are any. They take turns."""
+    return zip(mail, cycle([user.encode() for user in users] or [b""]), strict=False)
+
+
+def _milter_commands(raw: bytes, user: bytes) -> list[tuple[bytes, bytes]]:
     head, _, body = _wire(raw).partition(b"\r\n\r\n")
     fields = re.findall(rb"(?m)^([!-9;-~]+):(.*(?:\n[ \t].*)*)", head.replace(b"\r\n", b"\n"))
     return [
         (b"M", _SENDER + b"\0"),
-        (b"R", _RECIPIENT + b"\0"),
+        (b"R", b"<%b>\0" % user),
         (b"T", b""),
         *((b"L", b"%b\0%b\0" % field) for field in fields),
         (b"N", b""),
