@@ -4,10 +4,10 @@
 _LONGEST = 100
 
 
-def sent_at(value: bytes) -> int:
-    """In seconds since 1970, or 0 if it makes no sense."""
-    if not value:
-        return 0
+def sent_at(value: int | bytes) -> int:
+    """In seconds since 1970, or 0 if it makes no sense. A number is a date that has been read already."""
+    if isinstance(value, int):
+        return value
     import email.utils  # slow to import, and not needed to tell spam
 
     try:

@@ -38,7 +38,7 @@ class Reading(NamedTuple):
     @property
     def sent_at(self) -> int:
         """In seconds since 1970, or 0. Few verdicts need it, so `date` may still be the field as written."""
-        return self.date if isinstance(self.date, int) else dates.sent_at(self.date)
+        return dates.sent_at(self.date)
 
 
 class Folder(NamedTuple):

@@ -99,7 +99,7 @@ def explanation(replica: Replica, reader: Reader, raw: bytes, owner: str) -> Exp
     sent = as_sent(raw)
     if plugins := reader.plugins:
         tokens.terms.extend(plugins.user_runs(plugins.header(sent), owner, replica.database))
-    reading = reader.from_tokens(raw, tokens)
+    reading = reader.from_tokens([tokens])[0]
     names = names_of(tokens, reading.features)
     with replica.current(owner) as (cache, user_model):
         judgement = judge(cache, user_model, reading, replica.config.model)

@@ -9,7 +9,7 @@ from nbfilter.engine.input_checks import checked_bytes
 from nbfilter.engine.originals import as_sent, as_taught, identities_of
 from nbfilter.engine.screening import screening_of
 from nbfilter.engine.users import user_of
-from nbfilter.features import Features, Group, Words
+from nbfilter.features import Group
 from nbfilter.lessons import Reading
 from nbfilter.message.enclosures import forward_in
 from nbfilter.message.fields import split_fields
@@ -52,9 +52,7 @@ class Reader:
     def read_many_for_scoring(self, raws: Sequence[bytes]) -> list[Reading]:
         """Enough to classify by: the identity, which takes a pass over every attachment, is left empty."""
         files = list(map(checked_bytes, raws))
-        messages = list(map(as_sent, files))
-        tokens = self._tokens(files, messages)
-        return list(map(self._reading, messages, tokens, hash_many(tokens)))
+        return self.from_tokens(self._tokens(files, list(map(as_sent, files))))
 
     def read_many(self, raws: Sequence[bytes]) -> list[Reading]:
         return self._identified(list(map(checked_bytes, raws)), with_reports=True)
@@ -66,9 +64,22 @@ class Reader:
     def read_for_scoring(self, raw: bytes) -> Reading:
         return self.read_many_for_scoring([raw])[0]
 
-    def from_tokens(self, raw: bytes, tokens: Tokens) -> Reading:
-        """What `read_for_scoring` gives, for a caller that has the `tokens` already."""
-        return self._reading(as_sent(checked_bytes(raw)), tokens, hash_many([tokens])[0])
+    def from_tokens(self, found: list[Tokens]) -> list[Reading]:
+        """What `read_many_for_scoring` gives, for a caller that has the `tokens` already."""
+        return [
+            Reading(
+                b"",
+                features,
+                tokens.date,
+                tokens.header,
+                tokens.origin,
+                own_text=tokens.own_text,
+                screening=tokens.screening,
+                runs=(tokens.prose, tokens.terms),
+                words=in_order,
+            )
+            for tokens, (features, in_order) in zip(found, hash_many(found), strict=True)
+        ]
 
     def read(self, raw: bytes) -> Reading:
         return self.read_many([raw])[0]
@@ -85,43 +96,25 @@ class Reader:
                 tokens.terms.extend(self.plugins.runs(sent))
         return found
 
-    def _reading(
-        self,
-        message: bytes,
-        tokens: Tokens,
-        hashed: tuple[Features, Words],
-        identities: tuple[bytes, bytes] = (b"", b""),
-        reported: Reading | None = None,
-    ) -> Reading:
-        own, of_file = identities
-        header = message[: header_end(message)]
-        return Reading(
-            own,
-            hashed[0],
-            sent_at(tokens.date) if own and isinstance(tokens.date, bytes) else tokens.date,
-            header,
-            tokens.origin,
-            of_file,
-            reported,
-            tokens.own_text,
-            screening=tokens.screening,
-            runs=None if own else (tokens.prose, tokens.terms),
-            words=None if own else hashed[1],
-        )
-
     def _identified(self, files: list[bytes], with_reports: bool) -> list[Reading]:
-        sent = list(map(as_sent, files))
-        taught = list(map(as_taught, sent))
-        tokens = self._tokens(files, taught, True)
-        reports = [
-            self._reported(message) if with_reports and found.may_enclose else None
-            for message, found in zip(sent, tokens, strict=True)
-        ]
-        identities = list(map(identities_of, files, sent))
-        readings = map(self._reading, taught, tokens, hash_many(tokens), identities, reports)
+        messages = list(map(as_sent, files))
+        found = self._tokens(files, list(map(as_taught, messages)), True)
+        identities = list(map(identities_of, files, messages))
+        stages = zip(files, messages, found, hash_many(found), identities, strict=True)
         return [
-            reading._replace(tagged_spam=True) if stamped(raw)[0] == SPAM else reading
-            for raw, reading in zip(files, readings, strict=True)
+            Reading(
+                own,
+                features,
+                sent_at(tokens.date),
+                tokens.header,
+                tokens.origin,
+                of_file,
+                self._reported(sent) if with_reports and tokens.may_enclose else None,
+                tokens.own_text,
+                stamped(raw)[0] == SPAM,
+                tokens.screening,
+            )
+            for raw, sent, tokens, (features, _), (own, of_file) in stages
         ]
 
     def _reported(self, sent: bytes) -> Reading | None:

@@ -1,9 +1,10 @@
 """Bytes to text by the declared charset. Bytes that do not fit it become lone surrogates or U+FFFD."""
 
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from functools import lru_cache
 
 import webencodings
+
+from nbfilter.message.remembering import remembered
 
 # The web's table of labels serves mail too, but it bans these, and reads ASCII as Windows-1252
 # although mail that claims ASCII and is not is nearly always UTF-8.
@@ -23,6 +24,7 @@ _MAIL_CODECS = {
     "cp850": "cp850",
     "ibm850": "cp850",
 }
+_LONGEST_LABEL = 40
 # Windows' numbers for the charsets that are not known as "cp" and their number.
 _CODE_PAGES = {
     20866: b"koi8-r",
@@ -36,9 +38,9 @@ _CODE_PAGES = {
 }
 
 
-@lru_cache(maxsize=256)
+@remembered(256, _LONGEST_LABEL)
 def _codec(label: bytes) -> str:
-    name = label.decode("ascii", "replace").strip().lower()
+    name = label[:_LONGEST_LABEL].decode("ascii", "replace").strip().lower()
     if name in _MAIL_CODECS:
         return _MAIL_CODECS[name]
     known = webencodings.lookup(name)
@@ -48,7 +50,7 @@ def _codec(label: bytes) -> str:
 
 
 def to_text(data: bytes, label: bytes = b"") -> str:
-    codec = _codec(label[:40])
+    codec = _codec(label)
     # Mail in an undeclared charset keeps its bytes, which still tell one word from another.
     return data.decode(codec, "surrogateescape" if codec == "utf-8" else "replace")
 

@@ -7,6 +7,7 @@ from operator import not_
 from urllib.parse import unquote_to_bytes
 
 from nbfilter.message.charsets import to_text
+from nbfilter.message.remembering import remembered
 from nbfilter.message.transfer import from_base64
 
 Field = tuple[bytes, bytes]
@@ -38,7 +39,13 @@ def names_and_values(header: bytes) -> tuple[list[bytes], list[bytes], bytes]:
         lines = b"\n".join([stray, *compress(values, map(not_, names))])
         stray = b"\n".join(filter(None, lines.split(b"\n")))
         names, values = list(filter(None, names)), list(compress(values, names))
-    return list(map(bytes.lower, names)), values, stray
+    return list(map(_in_lower_case, names)), values, stray
+
+
+@remembered(4096, longest=80)
+def _in_lower_case(name: bytes) -> bytes:
+    """One object for each name is quicker to look up wherever it goes."""
+    return name.lower()
 
 
 def split_fields(header: bytes) -> tuple[list[Field], bytes]:

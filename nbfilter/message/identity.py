@@ -9,10 +9,13 @@ from nbfilter.message.subject_tags import untagged
 
 _BOM = rb"(?:\xef\xbb\xbf|)"
 # The first line that is of no field (RFC 5322 section 2.2), nor a BOM or mbox `From ` line carried along.
-_HEAD_END = re.compile(rb"\n(?![ \t]|%b(?:[!-9;-~]++[ \t]*+:|From ))" % _BOM)
-_FIELD = rb"\n%b(%%b)[ \t]*+:(.*+(?>\n[ \t].*+)*+)" % _BOM
-_AUTHORS_FIELDS = re.compile(_FIELD % rb"from|to|cc|subject|date|message-id|comments", re.IGNORECASE)
-_DELIVERY_FIELDS = re.compile(_FIELD % rb"received|x-nbfilter-[a-z-]++", re.IGNORECASE)
+# In these patterns, what comes first passes over most lines in a step or two.
+_HEAD_END = re.compile(rb"\n(?![ \t])(?![!-9;-~]++:)(?!%b(?:[!-9;-~]++[ \t]*+:|From ))" % _BOM)
+_FIELD = rb"%b((?i:%%b))[ \t]*+:(.*+(?>\n[ \t].*+)*+)" % _BOM
+_AUTHORS_FIELDS = re.compile(
+    rb"\n(?=[CDFMSTcdfmst\xef])" + _FIELD % rb"from|to|cc|subject|date|message-id|comments"
+)
+_DELIVERY_FIELDS = re.compile(rb"\n(?=[RXrx\xef])" + _FIELD % rb"received|x-nbfilter-[a-z-]++")
 _BEFORE_STRAY_LINE = re.compile(rb"(?:\nFrom (?![ \t]*:).*+)?(?=\n[ \t])")
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 # Postfix's cleanup(8) fills in a missing Message-ID or Date in these shapes, perhaps after we saw the mail.

@@ -6,11 +6,12 @@ No input makes it raise. What it cannot or may not read, it names in `Content.fl
 import re
 from codecs import getincrementaldecoder
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from io import IncrementalNewlineDecoder
 from itertools import chain
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from nbfilter.config.model import ReadingLimits
 from nbfilter.message import transfer
@@ -27,6 +28,7 @@ from nbfilter.message.fields import (
     parameters,
     without_comments,
 )
+from nbfilter.message.tagging import header_end
 
 _HEADER_BYTES = 64 * 1024
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*+:).*+\n)?")
@@ -60,12 +62,13 @@ class Attachment(NamedTuple):
     opening: bytes
 
 
-class Content(NamedTuple):
+class Content(Struct, gc=False):
     """`names` and `values` are of the header's fields, and `first` has each name's first value.
 
-    `unshown` holds the plain alternatives to what a client shows.
+    `unshown` holds the plain alternatives to what a client shows. `header` is all before the blank line.
     """
 
+    header: bytes
     names: list[bytes]
     values: list[bytes]
     first: dict[bytes, bytes]
@@ -84,8 +87,7 @@ def read_content(raw: bytes, limits: ReadingLimits) -> Content:
     return _Walk(limits, len(raw)).read(raw)
 
 
-@dataclass(slots=True)
-class _Part:
+class _Part(Struct, gc=False):
     """Its body is `raw[start:end]`. `stray` holds the lines of its header that are no field."""
 
     raw: bytes
@@ -97,10 +99,10 @@ class _Part:
     encoding: bytes = b""
     is_attached: bool = False
     boundary: bytes = b""
-    named: dict[bytes, bytes] = field(default_factory=dict)
+    named: dict[bytes, bytes] = {}
     stray: bytes = b""
-    names: list[bytes] = field(default_factory=list)
-    values: list[bytes] = field(default_factory=list)
+    names: list[bytes] = []
+    values: list[bytes] = []
 
     def decoded(self, most: int) -> bytes:
         return transfer.decode(self.raw[self.start : min(self.end, self.start + most)], self.encoding)
@@ -140,6 +142,7 @@ class _Walk:
         for part, place in self._unshown:
             self._add(unshown, self._text_of(part), False, place)
         return Content(
+            raw[: header_end(raw, max(top.start - len(b"\n\r\n"), 0))],
             top.names,
             top.values,
             top.named,

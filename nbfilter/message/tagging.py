@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from binascii import a2b_base64, b2a_base64
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from nbfilter.verdict import RESERVED, SPAM, Decider, Verdict
@@ -27,7 +28,7 @@ _OURS = re.compile(rb"^\r*+x-nbfilter-.*+(?>\n[ \t].*+)*+\n?", re.I | re.M)
 # Some readers end a line at a bare CR. The CR goes and the field's own line end stays,
 # so that the lines on either side are never joined.
 _OURS_AFTER_CR = re.compile(rb"(?<!\r)\r++x-nbfilter-[^\r\n]*+(?>(?:\r?\n|\r)[ \t][^\r\n]*+)*+", re.I)
-_STAMP = re.compile(rb"^x-nbfilter-(class|folder):(.*+(?>\n[ \t].*+)*+)", re.I | re.M)
+_STAMP = re.compile(rb"\nx-nbfilter-(class|folder):(.*+(?>\n[ \t].*+)*+)", re.I)
 _ENCODED_WORD = re.compile(rb"=\?utf-8\?b\?((?:[a-z0-9+/]{4})*(?:[a-z0-9+/]{2}[a-z0-9+/=]=)?)\?=\s*", re.I)
 
 
@@ -53,7 +54,7 @@ def strip(raw: bytes) -> bytes:
     """The message without any X-NBFilter-* field."""
     end = header_end(raw)
     head = raw[:end]
-    if b"x-nbfilter-" not in head.lower():
+    if head.lower().find(b"x-nbfilter-") < 0:
         return raw
     return b"".join((strip_fields(head), memoryview(raw)[end:]))
 
@@ -63,11 +64,11 @@ def strip_fields(head: bytes) -> bytes:
     return _OURS_AFTER_CR.sub(b"", _OURS.sub(b"", head))
 
 
-def header_end(raw: bytes) -> int:
+def header_end(raw: bytes, earliest: int = 0) -> int:
     """Where the blank line after the header starts, or the length if there is none."""
     if raw.startswith((b"\n", b"\r\n")):
         return 0
-    blank = _BLANK_LINE.search(raw)
+    blank = _BLANK_LINE.search(raw, earliest)
     return blank.start() + 1 if blank else len(raw)
 
 
@@ -92,6 +93,7 @@ def fields(verdict: Verdict, settings: Headers) -> list[tuple[str, str]]:
     return found
 
 
+@lru_cache(maxsize=1024)
 def header_name(class_name: str) -> str:
     """A class's name as headers spell it: percent-encoded UTF-8, different for every class."""
     encoded = class_name.encode("utf-8", "surrogatepass")
@@ -109,7 +111,7 @@ def header_name(class_name: str) -> str:
 def stamped(raw: bytes) -> tuple[str | None, str | None]:
     """A stored message's Class (as `header_name` spells it) and its decoded Folder."""
     values: dict[bytes, str] = {}
-    for name, value in _STAMP.findall(raw, 0, header_end(raw)):
+    for name, value in _STAMP.findall(b"\n" + raw[: header_end(raw)]):
         decoded = _ENCODED_WORD.sub(lambda word: a2b_base64(word[1]), value.strip())
         values.setdefault(name.lower(), decoded.decode("utf-8", "replace"))
     return values.get(b"class"), values.get(b"folder")

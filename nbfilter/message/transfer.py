@@ -13,6 +13,7 @@ _SAMPLE_BYTES, _FEWEST_LETTERS = 400, 12
 _NOT_BASE64 = bytes(
     set(range(256)) - set(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=")
 )
+_NOTHING = memoryview(b""), 0
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
 _UU_LINE = re.compile(rb"^[!-M][ -`]++(?=\r?$)", re.MULTILINE)
 
@@ -35,10 +36,34 @@ def _end_of_base64(data: bytes) -> int:
     return len(data) if _CAPITALS_IN_CODE[0] < capitals < _CAPITALS_IN_CODE[1] else lines.end()
 
 
+def _even_lines(data: bytes) -> tuple[memoryview, int]:
+    """What the lines at the start give, as far as they are of one length and all code, and where they end.
+
+    No search is needed: they give fewer bytes than they should if anything else stands in them. At least one
+    such line is left for `_end_of_base64`, which judges a footer by the code before it.
+    """
+    width = data.find(b"\n") + 1
+    line_end = b"\r\n" if data.endswith(b"\r\n", 0, width) else b"\n"
+    quartets, odd = divmod(width - len(line_end), 4)
+    if quartets < 1 or odd:
+        return _NOTHING
+    columns = [(data[width - back :: width], line_end[-back:][:1]) for back in range(1, len(line_end) + 1)]
+    # The last may be padded.
+    count = min([len(column) - len(column.lstrip(byte)) for column, byte in columns]) - 1
+    try:
+        decoded = memoryview(binascii.a2b_base64(memoryview(data)[: count * width]))
+    except binascii.Error:
+        return _NOTHING
+    if count < 1 or len(decoded) != 3 * quartets * count:
+        return _NOTHING
+    return decoded[: -3 * quartets], (count - 1) * width
+
+
 def decode(data: bytes, encoding: bytes) -> bytes:
     if encoding.startswith(b"base64"):
-        end = _end_of_base64(data)
-        return from_base64(data[:end]) + (b"\n" + data[end:] if data[end:].strip() else b"")
+        start, at = _even_lines(data)
+        end = _end_of_base64(rest := data[at:])
+        return b"".join((start, from_base64(rest[:end]), b"\n" + rest[end:] if rest[end:].strip() else b""))
     if encoding.startswith(b"quoted"):
         return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=", data))
     if b"uue" in encoding:

@@ -5,7 +5,8 @@ The fields are gone through once, and what others need of them is set aside on t
 
 import re
 from itertools import filterfalse
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from nbfilter.features import Group
 from nbfilter.message.addresses import mailboxes
@@ -37,14 +38,15 @@ _LOCAL_START = re.compile(rb"\s*+(?:by\s++\S|\(|from\s++localhost)")
 _LOCAL_SIGNS = (b"(nbfilter)", b"[127.0.0.1]", b"[::1]", b"ipv6:::1]")
 _LMTP = re.compile(rb"lmtp(?:;|s?\s++\S)")
 _CHARSET = re.compile(rb"charset\s*+=[^;]*+")
-_ADDRESS = rb"\w[\w.+=-]*+@[\w.-]++(?<!\.)"
-# A mailbox in one of the usual forms, or else the rest of the field, which captures nothing.
+_ADDRESS = rb"\w[a-z0-9_.+=-]*+@[a-z0-9_.-]++(?<!\.)"
+# A mailbox, in lower case, in one of the usual forms, or else the rest of the field, which captures nothing.
 _PLAIN_MAILBOX = re.compile(
     rb'(?:\s*+|(?>[^@"(<,=]++|"[^"\\]*+"(?!@)|=\?[^?\s]++\?\w\?[^?]*+\?=)*+(<))(%b)(?(1)>)\s*+(?:,|\Z)|.++'
     % _ADDRESS,
     re.DOTALL,
 )
-MESSAGE_ID = re.compile(rb"<[^<>\s]++>")
+# White space is spelled out because that is matched several times as quickly as `\s`.
+MESSAGE_ID = re.compile(rb"<[^<> \t-\r]++>")
 _REPLY_WORDS = frozenset((b"re", b"fw", b"fwd", b"aw", b"wg", b"sv", b"tr"))
 _FIELD_BYTES = 2048
 _MOST_FIELDS = 200
@@ -65,7 +67,7 @@ _ROLES = {
 }
 
 
-class Header(NamedTuple):
+class Header(Struct, gc=False):
     """`named` has the fields that say who sent it and what it answers, without filters' tags.
 
     `hops` are the Received lines up to its scoring, and `results` all of Authentication-Results.

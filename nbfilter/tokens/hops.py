@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 
 from nbfilter.message.addresses import organisation
+from nbfilter.message.remembering import remembered
 
 # An address literal, of which the first two numbers are the network. Exim leaves out the IPv6 tag.
 _LITERAL = rb"\[(?:ipv6:)?(?:::ffff:(?=\d++\.))?(\d++\.\d++|[0-9a-f]*+:[0-9a-f]*+)[.:][^\]\s]*+\]"
@@ -14,12 +15,11 @@ _LITERAL = rb"\[(?:ipv6:)?(?:::ffff:(?=\d++\.))?(\d++\.\d++|[0-9a-f]*+:[0-9a-f]*
 # name. Exim: `from name ([address] helo=HELO)`. Some servers put `(HELO name)` first, or use no comment.
 _TCP_INFO = (
     rb"\S++\s++(?:\((?:helo|ehlo)\s[^)]*+\)\s*+)?"
-    rb"(?:\((?:[^\s()@=]*+@)?(?!(?:helo|ehlo)\s)([\w.-]*+)\s*+)?"
-    + _LITERAL
-    + rb"(\s*+\(may\s++be\s++forged)?"
+    rb"(?:\((?:[^\s()@=]*+@)?(?!(?:helo|ehlo)\s)([\w.-]*+)\s*+)?" + _LITERAL
 )
 # Or Exim's, of a client with no name: `from [address] (helo=HELO)`.
 _CLIENT = re.compile(rb"\s*+from\s++(?:%b|%b)" % (_TCP_INFO, _LITERAL))
+_DOUBT = re.compile(rb"\s*+\(may\s++be\s++forged")
 _PRIVATE = re.compile(rb"(?:10|127)\.|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01])$|0?:|f[cde]\w\w:")
 _NAMELESS = re.compile(rb"[\d.]++|.*:.*")
 _BY = re.compile(rb"\sby(?=\s)")
@@ -27,8 +27,18 @@ _WITH_LMTP = re.compile(rb"\s++\S++\s++(?:\([^)]*+\)\s*+)*with\s++(?:utf8)?lmtp"
 
 
 def public_networks(lines: Iterable[bytes]) -> set[bytes]:
-    """Each is a client's domain if the server verified its name, and otherwise the start of its address."""
-    found = list(filter(None, map(_network, map(bytes.lower, lines))))
+    """Each is a client's domain if the server verified its name, and otherwise the start of its address.
+
+    Hops within a site are left out: those from a private address or none, and those by LMTP.
+    """
+    found = []
+    for line in lines:
+        # What follows the last bracket is new in each message, and what goes before it seldom is.
+        if client := _public_client(line[: line.rfind(b"]") + 1]):
+            network, domain, end = client
+            rest = line[end:].lower()
+            if rest.find(b"lmtp") < 0 or not _is_lmtp(rest):
+                found.append(domain if domain and not _DOUBT.match(rest) else network)
     # The nameless start of a longer way is the author's own machine, whose address changes from day to day.
     # A forger gains nothing: lines that they add stand below their own hop, and a lone hop is kept.
     if len(found) > 1 and _NAMELESS.fullmatch(found[-1]):
@@ -36,18 +46,16 @@ def public_networks(lines: Iterable[bytes]) -> set[bytes]:
     return set(found)
 
 
-def _network(received: bytes) -> bytes:
-    """Empty for a hop within a site: from a private address or none, or by LMTP."""
-    client = _CLIENT.match(received)
-    if not client:
-        return b""
-    name, network, doubt, bare = client.groups(b"")
-    if _PRIVATE.match(network or bare) or (
-        received.find(b"lmtp") >= 0 and _is_lmtp(received[client.end() :])
-    ):
-        return b""
-    name = b"" if doubt else name.rstrip(b".")
-    return organisation(name) if name.find(b".") >= 0 else network or bare
+@remembered(4096, longest=200)
+def _public_client(received: bytes) -> tuple[bytes, bytes, int] | None:
+    """Its network, its domain if it has a name, and where they end. None for a private address, or none."""
+    if not (client := _CLIENT.match(received.lower())):
+        return None
+    name, network, bare = client.groups(b"")
+    if _PRIVATE.match(network or bare):
+        return None
+    name = name.rstrip(b".")
+    return network or bare, organisation(name) if name.find(b".") >= 0 else b"", client.end()
 
 
 def _is_lmtp(rest: bytes) -> bool:

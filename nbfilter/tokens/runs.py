@@ -17,7 +17,7 @@ class Tokens(NamedTuple):
     `opening` is the text that is also read letter by letter. `own_text` is the body, unless it may quote
     other mail. `parts` has each piece of the body with its place. `may_enclose` is false if no part can
     be a message. `screening` gives no features, and is for whoever knows the settings to fill in.
-    `date` is as in `Reading`.
+    `date` and `header` are as in `Reading`.
     """
 
     prose: list[Run]
@@ -28,6 +28,7 @@ class Tokens(NamedTuple):
     own_text: bytes = b""
     parts: Sequence[tuple[str, bytes]] = ()
     may_enclose: bool = False
+    header: bytes = b""
     screening: Screening = UNSCREENED
 
     def spelled_out(self) -> list[tuple[bytes, bytes]]:
