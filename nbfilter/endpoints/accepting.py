@@ -58,9 +58,14 @@ class _Counted(socket.socket):
 
 
 class Acceptor:
-    """It serves `sock` until `close`, which closes that too."""
+    """It serves `sock` until `close`, which closes that too.
 
-    def __init__(self, slot: Slot, protocol: Callable[[], asyncio.BaseProtocol], sock: socket.socket) -> None:
+    `protocol` is given each client's address, or None on a Unix socket.
+    """
+
+    def __init__(
+        self, slot: Slot, protocol: Callable[[str | None], asyncio.BaseProtocol], sock: socket.socket
+    ) -> None:
         self._slot, self._protocol, self._sock = slot, protocol, sock
         self._family = sock.family
         self._loop = asyncio.get_running_loop()
@@ -85,24 +90,23 @@ class Acceptor:
             self._pauses += 1
             return self._pause(_PAUSE_SECONDS)
         try:
-            descriptor = self._sock.accept()[0].detach()
+            accepted, address = self._sock.accept()
         except (BlockingIOError, ConnectionError):  # Another worker took it, or the client left.
             return None
         except OSError as error:
             log.error("cannot accept a connection: %s", error)
             return self._pause(_RETRY_SECONDS)
-        client = _Counted(self._family, socket.SOCK_STREAM, 0, descriptor)
+        client = _Counted(self._family, socket.SOCK_STREAM, 0, accepted.detach())
         client.slot = self._slot
         self._slot.add(1)
-        task = self._loop.create_task(self._start(client))
+        host = None if self._family == socket.AF_UNIX else address[0]
+        task = self._loop.create_task(self._start(client, host))
         self._starting.add(task)
         task.add_done_callback(self._starting.discard)
 
-    async def _start(self, client: socket.socket) -> None:
+    async def _start(self, client: socket.socket, host: str | None) -> None:
         try:
-            if self._family != socket.AF_UNIX:
-                client.getpeername()  # One that has been reset has no address, and would pass for local.
-            await self._loop.connect_accepted_socket(self._protocol, client)
+            await self._loop.connect_accepted_socket(lambda: self._protocol(host), client)
         except OSError:
             client.close()
 

@@ -35,11 +35,11 @@ class Connection(asyncio.Protocol, ABC):
 
     transport: asyncio.Transport
 
-    def __init__(self, services: Services, peers: Peers) -> None:
+    def __init__(self, services: Services, peers: Peers, host: str | None) -> None:
         self.services = services
         self.loop = services.loop
         self.held = services.bytes_in_flight.holding(self._displace)
-        self.host: str | None = None
+        self.host = host
         self.encrypted = False
         self._peers = peers
         self._alarm = Alarm(self.loop)
@@ -54,8 +54,6 @@ class Connection(asyncio.Protocol, ABC):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        peer = transport.get_extra_info("peername")
-        self.host = peer[0] if isinstance(peer, tuple) else None
         if not self._peers(self.host):
             log.warning("refused %s: not in allowed_peers", self.host)
             self.hang_up(Reason.DENIED)
@@ -64,6 +62,7 @@ class Connection(asyncio.Protocol, ABC):
 
     def data_received(self, data: bytes) -> None:
         self._unread += data
+        self.services.scoring.stir()
         if len(self._unread) > _MOST_UNREAD and not self._paused:
             self._paused = self.transport
             self._paused.pause_reading()
@@ -165,6 +164,7 @@ class Connection(asyncio.Protocol, ABC):
     async def _clients_turn(self, for_input: bool, idle: bool = False, seconds: float | None = None) -> None:
         """Until it has read enough of our output and, if asked, has sent more or finished sending."""
         self._idle = idle
+        self.services.scoring.stir()
         self._alarm.set(seconds or self.services.limits.idle_seconds, self._time_out)
         self.held.begin_wait()
         try:

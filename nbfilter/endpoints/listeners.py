@@ -99,18 +99,18 @@ class Listeners:
         while self._servers:
             self._servers.pop().close()
 
-    def _sessions(self, listen: Listen, observer: Observer | None) -> Callable[[], Connection]:
+    def _sessions(self, listen: Listen, observer: Observer | None) -> Callable[[str | None], Connection]:
         """What makes a session for each of a listener's clients."""
         peers = allowing(listen.networks())
         if listen.protocol == "milter":
             servers = MailServers(listen)
-            return lambda: MilterSession(self.services, peers, servers)
+            return lambda host: MilterSession(self.services, peers, host, servers)
         if listen.protocol == "spamd":
-            return lambda: SpamdSession(self.services, peers, listen, self._config)
+            return lambda host: SpamdSession(self.services, peers, host, listen, self._config)
         next_hop = self._next_hops(listen)
         tls = listener_context(listen)
         kind = LmtpSession if listen.protocol == "lmtp" else SmtpSession
-        return lambda: kind(self.services, next_hop(), peers, tls, observer)
+        return lambda host: kind(self.services, next_hop(), peers, host, tls, observer)
 
     def _next_hops(self, listen: Listen) -> Callable[[], NextHop]:
         """What makes the next hop for each of a listener's sessions."""

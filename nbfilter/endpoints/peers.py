@@ -70,13 +70,14 @@ class MailServers:
         self._listen = listen
         self._uids: set[int | None] = set()
 
-    async def include(self, transport: asyncio.BaseTransport) -> bool:
-        theirs, ours = transport.get_extra_info("peername"), transport.get_extra_info("sockname")
-        if not isinstance(theirs, tuple):
+    async def include(self, host: str | None, transport: asyncio.BaseTransport) -> bool:
+        if host is None:
             return True  # A Unix socket's mode lets in only the group that it was given.
-        host = theirs[0]
         if remote_peer(host, self._listen).trusted:
             return True
+        theirs, ours = transport.get_extra_info("peername"), transport.get_extra_info("sockname")
+        if not theirs:  # It has been reset.
+            return False
         uid = await tcp_uid(theirs[:2], ours[:2])
         if uid in self._uids:
             return True

@@ -28,7 +28,8 @@ from nbfilter.verdict import Verdict, unscored
 
 log = logging.getLogger(__name__)
 
-_RECEIVED = re.compile(rb"^received[ \t]*:", re.I | re.M)
+# It passes over the first line, which is our own.
+_RECEIVED = re.compile(rb"\nreceived[ \t]*:", re.I)
 _NOT_IN_HOST_NAME = re.compile(rb"[^A-Za-z0-9._:\[\]-]")
 _LOOP = reply(554, "5.4.6 Too many Received lines: the mail is in a loop")
 
@@ -69,10 +70,10 @@ class Pipeline:
         self._policy = policy
         self._received_lines = limits.received_lines
         self._headers = headers
+        self._loop = asyncio.get_running_loop()
 
-    async def relay(self, transaction: Transaction, message: bytes, hop: NextHop) -> list[Reply]:
-        """Pass the message on, and give the outcome for each recipient, in their order."""
-        size = len(message)
+    async def relay(self, transaction: Transaction, message: bytes, size: int, hop: NextHop) -> list[Reply]:
+        """Pass on a message that starts with `received`, and give the recipients' outcomes in order."""
         message = repair_line_ends(message)
         message = strip(message)
         verdicts: dict[Hashable, Verdict] = {}
@@ -83,9 +84,6 @@ class Pipeline:
             for recipient in transaction.recipients:
                 copies.setdefault(recipient.copy, []).append(recipient)
             readers = {copy: self._readers(recipients) for copy, recipients in copies.items()}
-            received = self._received(transaction)
-            # Only our own line names the client, and a sender's history rests on the route.
-            message = received + message
             verdicts = await self._judge(message, readers)
             refused = _refused(readers, verdicts, transaction.client)
             outcomes = {
@@ -96,7 +94,7 @@ class Pipeline:
             }
             answers = [next(outcomes[recipient.copy]) for recipient in transaction.recipients]
         # After the reply has gone, so that the client does not wait for the log.
-        asyncio.get_running_loop().call_soon(self._note, transaction, size, answers, copies, verdicts)
+        self._loop.call_soon(self._note, transaction, size, answers, copies, verdicts)
         return answers
 
     def _note(
@@ -143,7 +141,7 @@ class Pipeline:
         except Exception as error:  # The copies that were delivered before it must still be reported.
             return [fault(error, hop)] * len(recipients)
 
-    def _received(self, transaction: Transaction) -> bytes:
+    def received(self, transaction: Transaction) -> bytes:
         """RFC 5321 section 4.4. It has no `for` clause, which could show a Bcc."""
         helo, host, protocol, _ = transaction.client
         name = _NOT_IN_HOST_NAME.sub(b"_", helo[:255]).decode()

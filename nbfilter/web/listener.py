@@ -83,10 +83,10 @@ class HttpListener:
             shutdown_timeout=_STEP_SECONDS,
         )
 
-    async def start(self, serve: Callable[[Callable[[], asyncio.Protocol]], Server]) -> None:
-        """`serve` starts accepting clients, with a protocol object for each."""
+    async def start(self, serve: Callable[[Callable[[str | None], asyncio.Protocol]], Server]) -> None:
+        """`serve` starts accepting clients, with a protocol object made for each one's address."""
         await self._runner.setup()
-        self._server = serve(lambda: _Door(self._admit))
+        self._server = serve(lambda host: _Door(partial(self._admit, host)))
 
     async def drain(self) -> None:
         """Stop accepting, and finish the requests in hand."""
@@ -104,9 +104,9 @@ class HttpListener:
         await self.drain()
         await self._runner.cleanup()
 
-    def _admit(self, transport: asyncio.Transport) -> None:
-        peer, server = transport.get_extra_info("peername"), self._runner.server
-        if not self._allowed(peer[0] if isinstance(peer, tuple) else None):
+    def _admit(self, host: str | None, transport: asyncio.Transport) -> None:
+        server = self._runner.server
+        if not self._allowed(host):
             _turn_away(transport, b"403 Forbidden")
         elif server is None or not self._make_room(server.connections):
             _turn_away(transport, b"503 Service Unavailable")

@@ -13,7 +13,10 @@ async def spread(workers, living, clients):
     counts = shared_counts(workers)
     with socket.create_server(("127.0.0.1", 0)) as sock:
         burst = [socket.create_connection(sock.getsockname()) for _ in range(clients)]
-        acceptors = [Acceptor(Slot(counts, number), asyncio.Protocol, sock.dup()) for number in range(living)]
+        acceptors = [
+            Acceptor(Slot(counts, number), lambda _: asyncio.Protocol(), sock.dup())
+            for number in range(living)
+        ]
         await until(lambda: sum(counts) == clients)
         reached = list(counts)
         for each in (*burst, *acceptors):

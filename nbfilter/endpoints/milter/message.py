@@ -4,6 +4,7 @@ One that is too big to hold, or cannot be scored, loses its forged fields and go
 """
 
 import logging
+from collections.abc import Iterable
 from io import BytesIO
 
 from nbfilter.endpoints.admission import Holding
@@ -59,12 +60,13 @@ class Message:
             self._first_recipient = address
         self._readers.add(address, self._services.policy.user(address))
 
-    async def add_header(self, name: bytes, value: bytes) -> None:
+    async def add_header(self, named: Iterable[tuple[bytes, bytes]]) -> None:
+        """Its next fields, each a name and a value."""
         self.has_content = True
-        if (kept := self._forgeries.clean(name, value)) is not None:
-            # Servers fold a value with a bare LF, but send the body with CRLF.
-            folded = kept.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-            await self._keep(b"%b:%b%b\r\n" % (name, self._space, folded))
+        clean, space = self._forgeries.clean, b":" + self._space
+        lines = [name + space + kept for name, value in named if (kept := clean(name, value)) is not None]
+        # Servers fold a value with a bare LF, but send the body with CRLF.
+        await self._keep(b"\r\n".join([*lines, b""]).replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
 
     async def add_body(self, chunk: bytes) -> None:
         if not self._in_body:
@@ -116,7 +118,8 @@ class Message:
         if self._size <= self._services.limits.message_bytes and await self._held.take(len(piece)):
             self._text.write(piece)
         else:
-            self._verdict = self._services.scoring.passed_over(self._text.getvalue()[:_HEADER_BYTES])
+            start = (self._text.getvalue()[:_HEADER_BYTES] + piece[:_HEADER_BYTES])[:_HEADER_BYTES]
+            self._verdict = self._services.scoring.passed_over(start)
             self._text = None
             self._held.release()
 

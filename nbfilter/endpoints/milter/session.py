@@ -5,6 +5,8 @@ server then takes its default action.
 """
 
 import logging
+from itertools import groupby
+from operator import itemgetter
 
 from nbfilter.endpoints.admission import Peers
 from nbfilter.endpoints.connection import Connection
@@ -25,8 +27,8 @@ _UPLOAD_IDLE_FACTOR = 24
 
 
 class MilterSession(Connection):
-    def __init__(self, services: Services, peers: Peers, servers: MailServers) -> None:
-        super().__init__(services, peers)
+    def __init__(self, services: Services, peers: Peers, host: str | None, servers: MailServers) -> None:
+        super().__init__(services, peers, host)
         self._servers = servers
         self._is_server: bool | None = None
         self._terms: wire.Terms | None = None
@@ -43,25 +45,35 @@ class MilterSession(Connection):
             # The server stays on the line between messages too.
             waiting = self._terms and not buffer and not (message and message.has_content)
             buffer += await self.receive(message is None, upload_seconds if waiting else None)
-            for command, data in wire.take_packets(buffer):
+            for command, packets in groupby(wire.take_packets(buffer), itemgetter(0)):
                 if command == wire.QUIT:
                     return
-                if command == wire.OPTIONS:
-                    self._terms, answer = wire.negotiate(data)
-                    await self.send(answer)
-                elif self._terms is None:
-                    raise InputError("a milter conversation must start with its options")
-                elif command == wire.END_OF_MESSAGE:
-                    await self.send(await self._finish(data))
+                if command == wire.HEADER and self._terms:
+                    await self._note_header([data for _, data in packets], self._terms)
                 else:
-                    await self._note(command, data, self._terms)
-                    if command in self._terms.answered:
-                        await self.send(wire.CONTINUE)
+                    for _, data in packets:
+                        await self._obey(command, data)
+
+    async def _note_header(self, fields: list[bytes], terms: wire.Terms) -> None:
+        await self._current().add_header(map(wire.read_header, fields))
+        if wire.HEADER in terms.answered:
+            await self.send(wire.CONTINUE * len(fields))
+
+    async def _obey(self, command: int, data: bytes) -> None:
+        if command == wire.OPTIONS:
+            self._terms, answer = wire.negotiate(data)
+            await self.send(answer)
+        elif self._terms is None:
+            raise InputError("a milter conversation must start with its options")
+        elif command == wire.END_OF_MESSAGE:
+            await self.send(await self._finish(data))
+        else:
+            await self._note(command, data, self._terms)
+            if command in self._terms.answered:
+                await self.send(wire.CONTINUE)
 
     async def _note(self, command: int, data: bytes, terms: wire.Terms) -> None:
         match command:
-            case wire.HEADER:
-                await self._current().add_header(*wire.read_header(data))
             case wire.MACROS:
                 if len(data) > 1:
                     macros = wire.read_macros(data)
@@ -97,7 +109,7 @@ class MilterSession(Connection):
         try:
             await message.add_body(last_chunk)
             if self._is_server is None:
-                self._is_server = await self._servers.include(self.transport)
+                self._is_server = await self._servers.include(self.host, self.transport)
             return await message.answer(self._queue_id, self._is_server)
         except Exception as error:
             log.error("milter fault: %s", describe(error))

@@ -24,8 +24,8 @@ _LAST_REPLIES = {
 
 
 class Channel(Connection):
-    def __init__(self, services: Services, peers: Peers) -> None:
-        super().__init__(services, peers)
+    def __init__(self, services: Services, peers: Peers, host: str | None) -> None:
+        super().__init__(services, peers, host)
         self._input = b""
         self._position = 0
         self._output: list[bytes] = []
@@ -68,21 +68,22 @@ class Channel(Connection):
         end = self._input.find(b"\n", self._position, self._position + LONGEST_COMMAND)
         return self._input[self._position : end].strip() if end >= 0 else b""
 
-    async def read_message(self, limit: int) -> tuple[bytes | Reply, int]:
-        """The text of DATA or a refusal, and its size. The text is counted in `held`."""
+    async def read_message(self, lead: bytes, limit: int) -> tuple[bytes | Reply, int]:
+        """The text of DATA behind `lead`, or a refusal; and the text's size, which is counted in `held`."""
         decoder, size = DataDecoder(), 0
         # It gives up its bytes without a copy, where joining pieces would need twice the room.
-        text: BytesIO | None = BytesIO()
+        text = BytesIO()
+        text.write(lead)
         while decoder.rest is None:
             piece = decoder.feed(self._take_input() or await self._receive())
             size += len(piece)
-            if text is not None and size <= limit and await self.held.take(len(piece)):
+            if not text.closed and size <= limit and await self.held.take(len(piece)):
                 text.write(piece)
             else:
-                text = None
+                text.close()
                 self.held.release()
         self._input = decoder.rest
-        if text is None:
+        if text.closed:
             return (TOO_BIG if size > limit else NO_ROOM), size
         return text.getvalue(), size
 

@@ -1,6 +1,6 @@
 """The SMTP conversation with one client. A fault of ours is answered with 451, never 5xx."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from functools import cache
 from ssl import SSLContext
 from typing import ClassVar
@@ -33,10 +33,11 @@ class SmtpSession(Channel):
         services: Services,
         hop: NextHop,
         peers: Peers,
+        host: str | None,
         tls: SSLContext | None = None,
         observer: Observer | None = None,
     ) -> None:
-        super().__init__(services, peers)
+        super().__init__(services, peers, host)
         self._hop = hop
         self._tls = tls
         self._observer = observer
@@ -149,12 +150,12 @@ class SmtpSession(Channel):
             self._transaction = Transaction(self._client, sender)
         else:
             self._hop.finish()
-            self._report([Attempt("MAIL", answer, sender)])
+            self._report(Attempt("MAIL", answer, sender))
         return answer
 
-    def _report(self, attempts: Iterable[Attempt]) -> None:
+    def _report(self, attempt: Attempt) -> None:
         if self._observer:
-            self._observer(list(attempts))
+            self._observer([attempt])
 
     def _recipient_ahead(self) -> MailPath | None:
         verb, _, argument = self.next_command().partition(b" ")
@@ -176,7 +177,7 @@ class SmtpSession(Channel):
         if answer.accepted:
             self._transaction.recipients.append(Recipient(path, address, user, copy))
         else:
-            self._report([Attempt("RCPT", answer, self._transaction.sender, path, user)])
+            self._report(Attempt("RCPT", answer, self._transaction.sender, path, user))
         return answer
 
     async def _data(self, argument: bytes) -> Reply:
@@ -186,10 +187,11 @@ class SmtpSession(Channel):
         self.say(_GO_AHEAD)
         try:
             answers = await self._take_message(transaction)
-            self._report(
-                Attempt("DATA", answer, transaction.sender, recipient.path, recipient.user)
-                for answer, recipient in zip(answers, transaction.recipients, strict=True)
-            )
+            if self._observer:
+                outcomes = zip(answers, transaction.recipients, strict=True)
+                self._observer(
+                    [Attempt("DATA", answer, transaction.sender, to.path, to.user) for answer, to in outcomes]
+                )
             return self._sum_up(answers)
         finally:
             self.held.release()
@@ -200,12 +202,16 @@ class SmtpSession(Channel):
     async def _take_message(self, transaction: Transaction) -> list[Reply]:
         """The outcome for each recipient."""
         count = len(transaction.recipients)
-        message, size = await self.read_message(self.services.limits.message_bytes)
+        pipeline = self.services.pipeline
+        # Only our own line names the client, and a sender's history rests on the route.
+        message, size = await self.read_message(
+            pipeline.received(transaction), self.services.limits.message_bytes
+        )
         if isinstance(message, Reply):
             log_message(transaction, size, [message] * count)
             return [message] * count
-        relaying = self.services.pipeline.relay(transaction, message, self._hop)
-        del message  # So that it is freed as soon as the pipeline has made its own copy.
+        relaying = pipeline.relay(transaction, message, size, self._hop)
+        del message  # So that it is freed at once, if the pipeline has to mend it.
         try:
             return await relaying
         except Exception as error:

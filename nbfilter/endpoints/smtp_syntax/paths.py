@@ -7,7 +7,7 @@ from typing import NamedTuple
 # Looser than RFC 5321 section 4.1.2, because judging an address is the next hop's job.
 _ARGUMENT = re.compile(
     rb"""(FROM|TO)[ ]*:[ ]*
-    ( <(?>"(?>[^"\\]|\\.)*+"|[^">])*+> | (?!<)(?>"(?>[^"\\]|\\.)*+"|[^"\s])++ )
+    ( <(?>"(?>[^"\\]|\\.)*+"|[^">]++)*+> | (?!<)(?>"(?>[^"\\]|\\.)*+"|[^"\s])++ )
     (?:[ \t]+(.*))?""",
     re.I | re.X,
 )

@@ -20,7 +20,7 @@ from nbfilter.endpoints.spamd.wire import Refusal, Request
 from nbfilter.errors import InputError
 from nbfilter.lessons import Lesson, Outcome
 from nbfilter.message.tagging import strip
-from nbfilter.verdict import public_class
+from nbfilter.verdict import Verdict, public_class
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +28,13 @@ _BUSY = "too busy; try again"
 
 
 class SpamdSession(Connection):
-    def __init__(self, services: Services, peers: Peers, listen: Listen, config: Config) -> None:
-        super().__init__(services, peers)
+    def __init__(
+        self, services: Services, peers: Peers, host: str | None, listen: Listen, config: Config
+    ) -> None:
+        super().__init__(services, peers, host)
         self._listen = listen
         self._config = config
+        self._judged: tuple[str, str | None, int, Verdict] | None = None
 
     def last_words(self, reason: Reason | None) -> bytes:
         if reason is Reason.BUSY:
@@ -47,6 +50,10 @@ class SpamdSession(Connection):
         except Refusal as refusal:
             log.warning("spamd refused %s: %r", self.host or "a local client", str(refusal))
             await self.send(wire.refusal(refusal))
+        finally:
+            if self._judged:  # spamc reads to the end of the stream, and need not wait for the log.
+                self.hang_up(None)
+                self.loop.call_soon(_log_verdict, *self._judged)
         self.held.release()
         # Closing with input unread would reset the connection, and the client might never see why.
         self.transport.write_eof()
@@ -68,7 +75,7 @@ class SpamdSession(Connection):
             log.info("spamd %s user=%r class=%r %s", request.command, user, label, outcome)
             return answers.taught(request, outcome)
         verdict = await self.services.scoring.answer(strip(raw), user, "spamd")
-        log.info("spamd %s user=%r size=%d %s", request.command, user, len(raw), for_the_log([verdict]))
+        self._judged = request.command, user, len(raw), verdict
         if user is None:
             verdict = for_a_stranger(verdict)
         return answers.judged(request, raw, verdict, self._config.model.spam_threshold, self._config.headers)
@@ -133,3 +140,7 @@ class SpamdSession(Connection):
         except Exception as error:
             raise Refusal(f"could not learn: {describe(error)}", os.EX_TEMPFAIL) from None
         return receipt.outcome
+
+
+def _log_verdict(command: str, user: str | None, size: int, verdict: Verdict) -> None:
+    log.info("spamd %s user=%r size=%d %s", command, user, size, for_the_log([verdict]))
