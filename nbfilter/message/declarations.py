@@ -6,12 +6,11 @@ invalid value is dropped, so that an earlier one stands. A value that cannot be 
 
 import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from math import cos, pi
 from typing import Any, NamedTuple
 
 from nbfilter.message.colours import CLEAR, attribute_colour, css_colour
-from nbfilter.message.remembering import remembered
 
 # Each property has a type of its own.
 Values = dict[str, Any]
@@ -23,7 +22,6 @@ PADDINGS = ("padding-top", "padding-right", "padding-bottom", "padding-left")
 INHERIT, CURRENT_COLOUR = "inherit", "currentcolor"
 # What a percentage of the page, or of the window, is taken from.
 _PAGE_PIXELS = 1000
-_LONGEST_CACHED = 1000
 # HTML reads no more of a colour.
 _LONGEST_ATTRIBUTE = 128
 
@@ -101,9 +99,8 @@ def _character(escape: re.Match[str]) -> str:
     return character if character.isalpha() or character == "-" else "\ufffd"
 
 
-@remembered(2048, _LONGEST_CACHED)
 def read_style(css: str, quirks: bool) -> Style:
-    """A list of declarations. Senders repeat theirs from message to message, so results are shared."""
+    """A list of declarations."""
     style = Style({}, {})
     for declaration in _split(without_comments(css)):
         name, _, text = declaration.partition(":")
@@ -154,12 +151,7 @@ def longhands(name: str, text: str, quirks: bool) -> Values:
 
 def read_attribute(name: str, text: str) -> Style:
     """What an attribute of old HTML says, on an element where it has a meaning."""
-    return _attribute(name, text.strip()[:_LONGEST_ATTRIBUTE])
-
-
-@lru_cache(1024)
-def _attribute(name: str, text: str) -> Style:
-    return Style(_attribute_values(name, text), {})
+    return Style(_attribute_values(name, text.strip()[:_LONGEST_ATTRIBUTE]), {})
 
 
 def _attribute_values(name: str, text: str) -> Values:

@@ -11,7 +11,6 @@ from nbfilter.message.declarations import (
     CURRENT_COLOUR,
     INHERIT,
     MEDIUM,
-    PADDINGS,
     Pending,
     Size,
     Values,
@@ -20,11 +19,11 @@ from nbfilter.message.declarations import (
 
 # In pixels. Letters of 3 are specks, and small print starts at about 8.
 SMALLEST_FONT = 4
-_THINNEST_BOX = 2
+THINNEST_BOX = 2
 # Layouts nudge things by some hundred pixels; text is put away by 999 or more, or by a window's width.
-_FAR_BACK, _FAR_RIGHT = -900, 3000
+FAR_BACK, _FAR_RIGHT = -900, 3000
 # A box placed against the page itself is known to start above it.
-_ABOVE_PAGE = -200
+ABOVE_PAGE = -200
 _LONGEST_VALUE = 200
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?>[^()]++|\([^()]*+\))*+))?\)")
 _MOST_SUBSTITUTIONS = 4
@@ -46,9 +45,6 @@ _DISPLAY = {
 _CONTROLS = ("button", "textarea", "select")
 _CONTROL: Values = {"color": BLACK, "background-color": WHITE, "font-size": Size(13.0)}
 _STYLED = frozenset((*UNSHOWN_TAGS, FOLDING_TAG, *_CONTROLS))
-_HARMLESS = frozenset(("font-size", "link", "background-image", "box-shadow", *PADDINGS))
-_SHRINKING = ("opacity", "filter", "scale", "zoom")
-_OFFSETS = ("left", "right", "top", "bottom", "margin-left", "margin-top", "text-indent")
 _OF_BOXES = frozenset(
     ("position", "overflow-x", "overflow-y", "transform", "translate", "scale", "zoom", "clip-path")
 )
@@ -78,7 +74,7 @@ class Look(NamedTuple):
     variables: tuple[tuple[str, str], ...] = ()
 
     def takes_no_room(self) -> bool:
-        is_away = min(self.x, self.y) <= _FAR_BACK or self.x >= _FAR_RIGHT
+        is_away = min(self.x, self.y) <= FAR_BACK or self.x >= _FAR_RIGHT
         is_tiny = self.size * self.scale < SMALLEST_FONT
         return self.is_gone or self.is_cut_off or self.is_folded or is_away or is_tiny
 
@@ -87,37 +83,7 @@ class Look(NamedTuple):
         return self.is_invisible or is_faint(None if self.is_outlined else ink, self.ground, self.opacity)
 
     def hides_first_line(self) -> bool:
-        return self.x + self.line_indent <= _FAR_BACK
-
-
-def may_shrink(size: object) -> bool:
-    return isinstance(size, Size) and size.pixels < SMALLEST_FONT and (size.ems < 1 or size.pixels < 0)
-
-
-def may_hide(values: Values) -> bool:
-    """False if these declarations can hide nothing, unless by their font size or a solid colour."""
-    for name, value in values.items():
-        if isinstance(value, Pending):
-            return True
-        if value is None or value == INHERIT or name in _HARMLESS or name.startswith("--"):
-            continue
-        if name in ("color", "-webkit-text-fill-color"):
-            hides = value != CURRENT_COLOUR and value[3] < 1
-        elif name == "background-color":
-            hides = value == CURRENT_COLOUR or 0 < value[3] < 1
-        elif name in _OFFSETS:
-            hides = value < _ABOVE_PAGE / 2 or value > -_FAR_BACK / 2
-        elif name in _SHRINKING:
-            hides = value < 1
-        elif name in ("height", "max-height", "width", "max-width"):
-            hides = value < _THINNEST_BOX
-        elif name in ("clip", "clip-path", "transform", "translate"):
-            hides = bool(value)
-        else:
-            hides = (name, value) == ("display", "none") or (name.endswith("bility") and value != "visible")
-        if hides:
-            return True
-    return False
+        return self.x + self.line_indent <= FAR_BACK
 
 
 def is_like_parent(parent: Look, tag: str) -> bool:
@@ -220,11 +186,11 @@ def _placed(look: Look, values: Values, is_inline: bool, grows_to_fit: bool) -> 
         x += get("left") or -(get("right") or 0.0)
         y += get("top") or -(get("bottom") or 0.0)
     is_on_page = is_lifted and not look.is_positioned
-    if is_on_page and (get("top") or 0.0) <= _ABOVE_PAGE:
-        y = min(y, _FAR_BACK)
+    if is_on_page and (get("top") or 0.0) <= ABOVE_PAGE:
+        y = min(y, FAR_BACK)
     is_shut = not (is_inline or grows_to_fit) and (
         # Text that is indented by the box's whole width is outside it.
-        (look.indent >= -_FAR_BACK and get("overflow-x") == "hidden" and get("white-space"))
+        (look.indent >= -FAR_BACK and get("overflow-x") == "hidden" and get("white-space"))
         or _is_shut(values, "height", "y", "bottom")
         or _is_shut(values, "width", "x", "right")
     )
@@ -251,10 +217,8 @@ def _is_shut(values: Values, extent: str, axis: str, side: str) -> bool:
     }:
         return False
     limits = [limit for limit in (get(extent), get(f"max-{extent}")) if limit is not None]
-    room = max(min(limits, default=_THINNEST_BOX), get(f"min-{extent}") or 0.0) + (
-        get(f"padding-{side}") or 0
-    )
-    return bool(room < _THINNEST_BOX)
+    room = max(min(limits, default=THINNEST_BOX), get(f"min-{extent}") or 0.0) + (get(f"padding-{side}") or 0)
+    return bool(room < THINNEST_BOX)
 
 
 def _settled(values: Values, variables: dict[str, str], quirks: bool) -> Values:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from nbfilter.message.budget import Budget
 from nbfilter.message.declarations import STRING, URL, Style, length, read_style, without_comments
+from nbfilter.message.styles import Effects, judged
 
 # Each screen is known by its width in pixels.
 DESKTOP, PHONE = 1024, 375
@@ -36,6 +37,7 @@ _PERHAPS = frozenset((PHONE,))
 class Rule(NamedTuple):
     selectors: str
     style: Style
+    effects: Effects | None
     screens: frozenset[int]
 
 
@@ -57,9 +59,9 @@ def read_rules(css: str, media: str, quirks: bool, budget: Budget) -> Iterator[R
         elif head.startswith("@layer"):
             within.append(within[-1])
         elif (block := _block(parts)) and within[-1] and not head.startswith("@"):
-            style = read_style(block, quirks)
+            style, effects = judged(block, "style", quirks)
             if style.normal or style.important:
-                yield Rule(head, style, within[-1])
+                yield Rule(head, style, effects, within[-1])
 
 
 def _block(parts: Iterator[tuple[str, ...]]) -> str:

@@ -15,9 +15,11 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from nbfilter.message.budget import BYTES_PER_STEP, STEPS_PER_NODE, Budget
 from nbfilter.message.colours import BLACK, LINK_BLUE, WHITE, Colour, is_faint
-from nbfilter.message.declarations import PAINTED_TAGS, Size, Style, Values
-from nbfilter.message.looks import FOLDING_TAG, SMALLEST_FONT, UNSHOWN_TAGS, may_hide, may_shrink
+from nbfilter.message.declarations import PAINTED_TAGS
+from nbfilter.message.looks import FOLDING_TAG, UNSHOWN_TAGS
 from nbfilter.message.markup import RENAMED
+from nbfilter.message.sheets import Rule
+from nbfilter.message.styles import Effects, Judged
 
 Attribute = tuple[str, str | None]
 # The elements that have some declarations, or else a selector that finds those and maybe more.
@@ -34,7 +36,7 @@ _SIGNS = {
         ("style", rb"style\s*+="),
     )
 }
-_INKS = ("color", "-webkit-text-fill-color", "link")
+_HIDING_TAGS = frozenset((*UNSHOWN_TAGS, FOLDING_TAG))
 
 
 class Piece(NamedTuple):
@@ -49,7 +51,7 @@ class Suspects:
     def __init__(self, piece: Piece, body: LexborNode, budget: Budget) -> None:
         """Attributes must be noted before rules."""
         self._piece, self._body, self._budget = piece, body, budget
-        self._hiding: list[_Holders] = [*sorted(piece.tags.intersection((*UNSHOWN_TAGS, FOLDING_TAG)))]
+        self._hiding: list[_Holders] = [*sorted(piece.tags & _HIDING_TAGS)]
         self._shrinking: list[_Holders] = []
         self._resized: list[LexborNode] = []
         self._inks: dict[Colour, list[_Holders]] = {BLACK: [], LINK_BLUE: []}
@@ -58,52 +60,50 @@ class Suspects:
         self._painters: list[tuple[_Holders, str, Colour | None]] = []
         self._found: dict[str, list[LexborNode]] = {}
 
-    def note_attributes(self, style_of: Callable[[Attribute], Style]) -> None:
+    def note_attributes(self, judge: Callable[[Attribute], Judged]) -> None:
         for name, sign in _SIGNS.items():
             if sign.search(self._piece.markup):
                 holders: dict[str | None, list[LexborNode]] = defaultdict(list)
                 for node in self._nodes([f"[{name}]"]):
                     holders[node.attrs[name]].append(node)
                 for text, nodes in holders.items():
-                    self._note(nodes, name, style_of((name, text)))
+                    if effects := judge((name, text)).effects:
+                        self._note(nodes, name, effects)
         for attribute in self._body.attributes.items():
-            if attribute[0] in ("text", "link"):
-                self._note([self._body], attribute[0], style_of(attribute))
+            if attribute[0] in ("text", "link") and (effects := judge(attribute).effects):
+                self._note([self._body], attribute[0], effects)
 
-    def note_rule(self, subject: str, style: Style) -> None:
-        self._budget.spend(STEPS_PER_NODE * (1 + sum(map(len, style))))
-        self._note(subject, "", style)
-        # This can undo an element's own real size.
-        if "font-size" in style.important and not _is_real(style.important["font-size"]):
-            self._hiding.append(subject)
+    def note_rule(self, subject: str, rule: Rule) -> None:
+        self._budget.spend(STEPS_PER_NODE * (1 + sum(map(len, rule.style))))
+        if rule.effects:
+            self._note(subject, "", rule.effects)
+            # This can undo an element's own real size.
+            if rule.effects.unsizes:
+                self._hiding.append(subject)
 
-    def _note(self, holders: _Holders, attribute: str, style: Style) -> None:
-        values: Values = style.normal | style.important if style.important else style.normal
-        if not values:
-            return
-        if may_hide(values):
+    def _note(self, holders: _Holders, attribute: str, effects: Effects) -> None:
+        hides, shrinks, resizes, _, inks, paints, ground = effects
+        if hides:
             self._hiding.append(holders)
-        if size := values.get("font-size"):
-            if may_shrink(size):
-                self._shrinking.append(holders)
-            elif _is_real(size) and not isinstance(holders, str):
-                self._resized += holders
-        for name in _INKS:
-            if type(ink := values.get(name)) is tuple:
-                self._inks.setdefault(ink, []).append(holders)
-                if attribute in ("text", "link") or holders in ("body", "a", "td"):
-                    self._page_inks.add(ink)
-        if "background-color" in values:
-            is_solid = type(ground := values["background-color"]) is tuple and ground[3] == 1
-            self._painters.append((holders, attribute, ground if is_solid and attribute else None))
-            if is_solid:
+        if shrinks:
+            self._shrinking.append(holders)
+        elif resizes and not isinstance(holders, str):
+            self._resized += holders
+        for ink in inks:
+            self._inks.setdefault(ink, []).append(holders)
+            if attribute in ("text", "link") or holders in ("body", "a", "td"):
+                self._page_inks.add(ink)
+        if paints:
+            self._painters.append((holders, attribute, ground if attribute else None))
+            if ground:
                 self._grounds.setdefault(ground, []).append(holders)
 
     def content(self) -> list[LexborNode]:
         """The text nodes and the links that are in doubt."""
         found: dict[int, LexborNode] = {}
         by_ink, by_ground = self._alike()
-        self._gather(self._nodes(self._hiding), set(), found, may_be_gone=True)
+        if self._hiding:
+            self._gather(self._nodes(self._hiding), set(), found, may_be_gone=True)
         if by_ink or by_ground:
             painted = self._painted()
             inked = [(node, ink) for ink in by_ink for node in self._nodes(self._inks[ink])]
@@ -188,7 +188,3 @@ class Suspects:
             is_renamed = RENAMED in self._piece.tags and subject[0].isalpha()
             self._found[subject] = self._piece.tree.css(subject + f",{RENAMED}{subject}" * is_renamed)
         return self._found[subject]
-
-
-def _is_real(size: object) -> bool:
-    return isinstance(size, Size) and size.pixels >= SMALLEST_FONT and size.ems >= 0

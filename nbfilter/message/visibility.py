@@ -6,10 +6,11 @@ from selectolax.lexbor import LexborNode
 
 from nbfilter.message.budget import BYTES_PER_STEP, STEPS_PER_NODE, Budget
 from nbfilter.message.cascade import NEVER, Box, names_of, read_selectors, winners
-from nbfilter.message.declarations import PAINTED_TAGS, Pending, Style, Values, read_attribute, read_style
+from nbfilter.message.declarations import PAINTED_TAGS, Pending, Style, Values
 from nbfilter.message.looks import FOLDING_TAG, Look, is_like_parent, look_of
 from nbfilter.message.markup import RENAMED
 from nbfilter.message.sheets import DESKTOP, PHONE, SCREENS, STEPS_PER_BYTE, STEPS_PER_STYLE, read_rules
+from nbfilter.message.styles import Judged, judged
 from nbfilter.message.suspects import Piece, Suspects
 
 _STEPS_PER_LOOK = 1500
@@ -35,17 +36,17 @@ class Styling:
             for selector in read_selectors(rule.selectors, budget)
             if NEVER not in selector.names
         ]
-        self._styles: dict[tuple[str, str | None], Style] = {}
+        self._styles: dict[tuple[str, str | None], Judged] = {}
 
     def unseen(self, piece: Piece, start: Look) -> list[tuple[LexborNode, Look]]:
         """Text nodes, and links that are gone, each with its look on a desktop."""
         if (body := piece.tree.body) is None:
             return []
         suspects = Suspects(piece, body, self._budget)
-        suspects.note_attributes(self._style)
+        suspects.note_attributes(self._judged)
         for selector, rule in self._rules:
             if DESKTOP in rule.screens:
-                suspects.note_rule(selector.subject, rule.style)
+                suspects.note_rule(selector.subject, rule)
         if not (nodes := suspects.content()):
             return []
         boxes = _Boxes(frozenset().union(*[each.attributes for each, _ in self._rules]), self._budget)
@@ -78,13 +79,12 @@ class Styling:
                 around.add(boxes[number].parent)
         return not subjects.isdisjoint({"*", *names_of([boxes[number] for number in around])})
 
-    def _style(self, attribute: tuple[str, str | None]) -> Style:
-        if (style := self._styles.get(attribute)) is None:
-            name, text = attribute[0], (attribute[1] or "").lower()
+    def _judged(self, attribute: tuple[str, str | None]) -> Judged:
+        if (found := self._styles.get(attribute)) is None:
+            text = (attribute[1] or "").lower()
             self._budget.spend(STEPS_PER_STYLE + STEPS_PER_BYTE * len(text))
-            style = read_style(text, self._quirks) if name == "style" else read_attribute(name, text)
-            self._styles[attribute] = style
-        return style
+            found = self._styles[attribute] = judged(text, attribute[0], self._quirks)
+        return found
 
     def _looks(self, boxes: list[Box], screen: int, start: Look) -> list[Look]:
         rules = [(selector, rule) for selector, rule in self._rules if screen in rule.screens]
@@ -100,9 +100,9 @@ class Styling:
         inline, is_link = _NO_STYLE, False
         for attribute in box.attributes:
             if (name := attribute[0]) == "style":
-                inline = self._style(attribute)
+                inline = self._judged(attribute).style
             elif name == "hidden" or box.tag in _MEANT_FOR.get(name, ()):
-                values |= self._style(attribute).normal
+                values |= self._judged(attribute).style.normal
             elif name == "href":
                 is_link = box.tag == "a"
             elif name == "open" and box.tag in ("dialog", FOLDING_TAG):

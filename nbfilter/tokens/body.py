@@ -1,7 +1,10 @@
 """The text that a reader sees, in all of a message's parts, and signs that more is there. Never raises."""
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from nbfilter.message.budget import Budget
 from nbfilter.message.fields import Named, field_text
@@ -16,6 +19,8 @@ HIDDEN_TEXT = b"hidden-text"
 OTHER_STORY = b"plain-part-differs"
 
 _OPENING_BYTES = 1500
+# UTF-8 never has this byte.
+_BETWEEN_TEXTS = b"\xff"
 _SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
 # Newsletters hide a line for the client's list of messages, which shows up to about 140 characters of it.
 _PREVIEW_WORDS = 40
@@ -35,30 +40,51 @@ class Body(NamedTuple):
     parts: list[tuple[str, bytes]]
     pages: "list[Page]"
     flaws: set[bytes]
+    opening: bytes
 
 
-def read_body(content: Content) -> Body:
-    pages = _pages([text for text, is_html, _ in content.texts if is_html])
-    parts, flaws, budget, in_turn = [], set(), Budget(BODY_STEPS), iter(pages)
-    for text, is_html, place in content.texts:
-        seen = "\n".join(next(in_turn).texts) if is_html else text
-        parts.append((place, fold(with_real_links(seen, len(content.texts)), budget)))
-    body = b"\n".join([text for _, text in parts])
-    hidden = pages and " ".join([text for page in pages for text in page.hidden])
-    if hidden and len(words(fold(hidden[:_HIDDEN_CHARACTERS]))) > _PREVIEW_WORDS:
-        flaws.add(HIDDEN_TEXT)
-    if content.unshown and _tells_another_story(content.unshown[0].text, body, pages):
-        flaws.add(OTHER_STORY)
-    return Body(body, parts, pages, flaws)
+def read_bodies(contents: Sequence[Content]) -> list[Body]:
+    """One stage at a time is quicker than one message at a time."""
+    pages = list(map(_pages, contents))
+    parts = list(map(_parts, contents, pages))
+    texts = [b"\n".join([text for _, text in each]) for each in parts]
+    return list(map(Body, texts, parts, pages, list(map(_flaws, contents, texts, pages)), openings(texts)))
 
 
-def _pages(markups: list[str]) -> "list[Page]":
-    if not markups:
+def openings(texts: Sequence[bytes]) -> list[bytes]:
+    """The start of each folded text, with one space between words."""
+    starts = _BETWEEN_TEXTS.join([b"", *[text[: 2 * _OPENING_BYTES] for text in texts]])
+    letters = np.frombuffer(starts.translate(_SPACES), np.uint8)
+    inside = letters != ord(" ")
+    squeezed = letters[1:][inside[1:] | inside[:-1]].tobytes()
+    return [text.strip()[:_OPENING_BYTES] for text in squeezed.split(_BETWEEN_TEXTS)] if texts else []
+
+
+def _pages(content: Content) -> "list[Page]":
+    if not (markups := [text for text, is_html, _ in content.texts if is_html]):
         return []
     # Slow to import, and a command that is run for each message often meets no HTML.
     from nbfilter.message.html import read_page
 
     return [read_page(markup, len(markups)) for markup in markups]
+
+
+def _parts(content: Content, pages: "list[Page]") -> list[tuple[str, bytes]]:
+    parts, budget, in_turn = [], Budget(BODY_STEPS), iter(pages)
+    for text, is_html, place in content.texts:
+        seen = "\n".join(next(in_turn).texts) if is_html else text
+        parts.append((place, fold(with_real_links(seen, len(content.texts)), budget)))
+    return parts
+
+
+def _flaws(content: Content, shown: bytes, pages: "list[Page]") -> set[bytes]:
+    flaws = set()
+    hidden = pages and " ".join([text for page in pages for text in page.hidden])
+    if hidden and len(words(fold(hidden[:_HIDDEN_CHARACTERS]))) > _PREVIEW_WORDS:
+        flaws.add(HIDDEN_TEXT)
+    if content.unshown and _tells_another_story(content.unshown[0].text, shown, pages):
+        flaws.add(OTHER_STORY)
+    return flaws
 
 
 def _tells_another_story(plain: str, shown: bytes, pages: "list[Page]") -> bool:
@@ -71,15 +97,13 @@ def _tells_another_story(plain: str, shown: bytes, pages: "list[Page]") -> bool:
         return False
     sample = sample[:: len(sample) // _SAMPLED_WORDS]
     # A plain part spells out the links, which the HTML has only in its markup.
-    texts = [shown, *(page.source for page in pages[:1])]
-    missing = sum(all(text.find(word, 0, _SEARCHED_BYTES) < 0 for text in texts) for word in sample)
-    return 2 * missing > len(sample)
-
-
-def opening(text: bytes) -> bytes:
-    """With one space between words. Splitting at double spaces makes far fewer pieces than at each."""
-    pieces = text[: 2 * _OPENING_BYTES].translate(_SPACES).split(b"  ")
-    return b" ".join(filter(None, map(bytes.strip, pieces)))[:_OPENING_BYTES]
+    source = pages[0].source if pages else b""
+    found = 0
+    for word in sample:
+        found += shown.find(word, 0, _SEARCHED_BYTES) >= 0 or source.find(word, 0, _SEARCHED_BYTES) >= 0
+        if 2 * found >= len(sample):
+            return False
+    return True
 
 
 def passes_on_other_mail(named: Named, media_types: list[bytes]) -> bool:

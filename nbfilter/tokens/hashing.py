@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
 from nbfilter.features import GROUPS, HASH_BITS, Batch, Features, Group, Words
-from nbfilter.tokens.body import opening
+from nbfilter.tokens.body import openings
 from nbfilter.tokens.runs import Tokens
 from nbfilter.tokens.words import TO_WORDS
 
@@ -71,7 +71,7 @@ def hashed(tokens: Tokens) -> Numbers:
 
 def body_tokens(text: bytes) -> Tokens:
     """Of a message that had only this folded body."""
-    return Tokens([(Group.WORD, _BODY, text)], [], opening(text), 0)
+    return Tokens([(Group.WORD, _BODY, text)], [], openings([text])[0], 0)
 
 
 def body_features(text: bytes) -> Features:
@@ -84,7 +84,7 @@ def in_order(text: bytes) -> tuple[Features, Features, NDArray[np.intp]]:
 
 def _in_batches(messages: Sequence[Tokens]) -> Iterator[list[Words]]:
     runs: list[tuple[int, bytes, bytes]] = []
-    texts, openings, spans, size, gram = [b""], [], [], 0, 0
+    texts, starts, spans, size, gram = [b""], [], [], 0, 0
     for number, tokens in enumerate(messages, 1):
         first, terms, start = len(runs), [*tokens.terms, _END], tokens.opening
         runs += tokens.prose
@@ -92,17 +92,17 @@ def _in_batches(messages: Sequence[Tokens]) -> Iterator[list[Words]]:
         spans.append((first, len(runs) - 1, gram, gram + max(len(start) - _GRAM + 1, 0)))
         prose = [b" ".join(map(_TEXT_OF, tokens.prose)).translate(TO_WORDS)] if tokens.prose else []
         texts.append(text := b" ".join([*prose, *map(_TEXT_OF, terms)]))
-        openings.append(start)
+        starts.append(start)
         size += len(text)
         gram += len(start)
         if size >= _BATCH_BYTES or number == len(messages):
-            batch = _hashed(runs, b" ".join([*texts, b""]), b"".join(openings))
+            batch = _hashed(runs, b" ".join([*texts, b""]), b"".join(starts))
             yield [Words(batch, *span) for span in spans]
-            runs, texts, openings, spans, size, gram = [], [b""], [], [], 0, 0
+            runs, texts, starts, spans, size, gram = [], [b""], [], [], 0, 0
 
 
-def _hashed(runs: list[tuple[int, bytes, bytes]], text: bytes, openings: bytes) -> Batch:
-    """`text` has the runs' words, and `openings` the texts that are read letter by letter."""
+def _hashed(runs: list[tuple[int, bytes, bytes]], text: bytes, starts: bytes) -> Batch:
+    """`text` has the runs' words, and `starts` the texts that are read letter by letter."""
     hashes, edges = _word_hashes(text)
     # Each run is followed by a space.
     offsets = np.fromiter(chain((-1,), map(len, map(_TEXT_OF, runs))), np.intp, len(runs) + 1) + _ONE
@@ -114,13 +114,13 @@ def _hashed(runs: list[tuple[int, bytes, bytes]], text: bytes, openings: bytes) 
     of_words = keys.repeat(firsts[1:] - firsts[:-1], 1)
     salts, word_groups, pair_groups = of_words[0], of_words[1], of_words[2]
 
-    count, gram_count = len(hashes), max(len(openings) - _GRAM + 1, 0)
+    count, gram_count = len(hashes), max(len(starts) - _GRAM + 1, 0)
     out = np.empty(2 * count + gram_count, np.uint32)
     singles, pairs, grams = out[:count], out[count : 2 * count], out[2 * count :]
     np.bitwise_xor(hashes, salts, out=singles)
     np.multiply(singles[:-1], _MIX, out=pairs[1:])
     pairs += singles
-    grams[:] = np.ndarray(gram_count, _GRAM_TYPE, openings, 0, (1,))
+    grams[:] = np.ndarray(gram_count, _GRAM_TYPE, starts, 0, (1,))
     _scatter(out)
     singles |= word_groups
     pairs |= pair_groups

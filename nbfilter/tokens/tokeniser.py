@@ -7,7 +7,7 @@ from nbfilter.features import Group
 from nbfilter.message.budget import Budget
 from nbfilter.message.mime import MESSAGES, Attachment, Content, read_content
 from nbfilter.origin import Origin
-from nbfilter.tokens.body import Body, opening, passes_on_other_mail, read_body
+from nbfilter.tokens.body import Body, passes_on_other_mail, read_bodies
 from nbfilter.tokens.header import Header, read_header
 from nbfilter.tokens.hops import public_networks
 from nbfilter.tokens.links import link_runs
@@ -35,7 +35,7 @@ def tokenise_many(
     contents = [read_content(raw, limits) for raw in raws]
     headers = [read_header(each.names, each.values, _later_hops(each, is_stored)) for each in contents]
     origins = [origin_of(header, authserv_id) for header in headers]
-    bodies = list(map(read_body, contents))
+    bodies = read_bodies(contents)
     links = [link_runs(body.text, body.pages) for body in bodies]
     return list(map(_tokens, contents, headers, origins, bodies, links))
 
@@ -70,7 +70,7 @@ def _tokens(
     date = content.first.get(b"date", 0)
     may_enclose = bool(attachments) or not _MESSAGES.isdisjoint(media_types)
     return Tokens(
-        prose, terms, opening(body.text), date, origin, own_text, body.parts, may_enclose, content.header
+        prose, terms, body.opening, date, origin, own_text, body.parts, may_enclose, content.header
     )
 
 

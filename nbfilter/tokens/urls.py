@@ -11,6 +11,13 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
 
+MOST_LINKS = 200
+# So much of a link gives tokens, and so much is searched for its target.
+READ, SEARCHED = 200, 4096
+# Spelling out white space makes the search a fifth faster than `\s` does.
+LINK = re.compile(rb"://([^\t-\r <>\"')\]]{1,%d}+)" % SEARCHED)
+LINK_END = re.compile(rb"[\s<>\"')\]]")
+
 # Two gateways, a tracker and a search engine make four.
 _MOST_REDIRECTS = 6
 # RFC 1035. Punycode takes quadratic time.

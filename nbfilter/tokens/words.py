@@ -23,7 +23,8 @@ from nbfilter.tokens.disguises import (
 
 _KEPT = b"abcdefghijklmnopqrstuvwxyz0123456789$'"
 TO_WORDS = bytes(c if c in _KEPT or c > 127 else 32 for c in bytes(range(256)).lower())
-_FROM_FOREIGN_LETTER = re.compile(r"([^\x00-\x7f][^\x00-/:-@\[-`{-\x7f]*+)")
+# In text whose foreign characters are question marks, since a search for one byte is several times faster.
+_FROM_FOREIGN_LETTER = re.compile(rb"\?[0-9A-Za-z?]*+")
 _FOREIGN_WORD = re.compile(r"((?<![0-9A-Za-z])[0-9A-Za-z]*+[^\x00-\x7f][^\x00-/:-@\[-`{-\x7f]*+)")
 # Where under one character in this many is foreign, it is faster to find those and then step back.
 _SPARSE = 8
@@ -39,7 +40,7 @@ _UNSPACED = (
 _MOST_UNFOLDING = 3
 _INVISIBLE = "\u034f\u115f\u1160\u3164\uffa0" + "".join(map(chr, range(0xFE00, 0xFE10)))
 # What `_fold_character` may change. Devanagari is passed over, though its vowels count as marks.
-_UNUSUAL = re.compile(f"[^\\w\u0900-\u0903\u093a-\u094f]|[_{_INVISIBLE}]")
+_UNUSUAL = re.compile(f"([^\\w\u0900-\u0903\u093a-\u094f]|[_{_INVISIBLE}])")
 # A different word costs so many steps, and one more for each letter. A step is at most about 2 microseconds.
 _STEPS_PER_WORD = 5
 # For all of a body: some 7,000 different Russian words, or 60,000 Chinese characters.
@@ -82,14 +83,15 @@ def words(folded: bytes) -> list[bytes]:
 
 def _split(text: str) -> list[str]:
     """The words that are not all ASCII are at the odd places."""
-    if _SPARSE * (len(text) - len(text.encode("ascii", "ignore"))) > len(text):
+    marked = text.replace("?", " ").encode("ascii", "replace")
+    if _SPARSE * marked.count(b"?") > len(text):
         return _FOREIGN_WORD.split(text)
-    pieces = _FROM_FOREIGN_LETTER.split(text)
-    for at in range(1, len(pieces), 2):
-        if (gap := pieces[at - 1])[-1:].isalnum():
-            pieces[at - 1] = before = gap.rstrip(_ALPHANUMERIC)
-            pieces[at] = gap[len(before) :] + pieces[at]
-    return pieces
+    pieces: list[str] = []
+    done = 0
+    for found in _FROM_FOREIGN_LETTER.finditer(marked):
+        gap = text[done : found.start()].rstrip(_ALPHANUMERIC)
+        pieces += gap, text[done + len(gap) : (done := found.end())]
+    return [*pieces, text[done:]]
 
 
 @remembered(1 << 15, longest=40)
@@ -98,8 +100,9 @@ def _read(word: str, plan: Plan | None = None) -> tuple[str, Signs]:
     normal = normalised(word if word.isalpha() else unenclosed(_BETWEEN_LETTERS.sub("", word)), "NFKC")
     if len(normal) > _MOST_UNFOLDING * len(word):
         normal = word
-    if _UNUSUAL.search(normal):
-        normal = "".join(map(_fold_character, normal))
+    if len(pieces := _UNUSUAL.split(normal)) > 1:
+        pieces[1::2] = map(_fold_character, pieces[1::2])
+        normal = "".join(pieces)
     elif not plan and not _unspaced().search(normal):
         return normal.casefold(), signs_of(normal)
     # Runs of unspaced scripts are at the odd places.
