@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
@@ -28,6 +28,11 @@ class Bench:
     peers: bool
     large_model: Path
     cache: Path
+    corpus: str = "spamassassin"
+
+    def ages(self) -> dict[str, "Bench"]:
+        """The same on older mail and on modern mail."""
+        return {"older": self, "modern": replace(self, corpus="nvdimm")}
 
     def size(self, usual: int) -> int:
         return math.ceil(usual * self.scale)
@@ -38,7 +43,7 @@ class Bench:
     @cached_property
     def stream(self) -> list[Message]:
         """Below scale 1, an even sample of it."""
-        whole = streams.load(self.corpora / "spamassassin")
+        whole = streams.load(self.corpora / self.corpus)
         wanted = min(len(whole), max(self.size(len(whole)), 40))
         return [whole[number * len(whole) // wanted] for number in range(wanted)]
 

@@ -16,8 +16,8 @@ from benchmarks.speed import scripts
 from benchmarks.speed.bench import Bench, numbered
 from benchmarks.speed.figures import Row, grown
 from benchmarks.speed.generator import Script, Step, play
+from benchmarks.speed.large_mail import all_text
 from benchmarks.speed.programs import Command, timed
-from benchmarks.speed.serving import all_text
 from benchmarks.streams import Message
 from nbfilter.delivery import Delivery
 from nbfilter.engine.filter import Filter

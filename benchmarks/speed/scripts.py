@@ -48,6 +48,15 @@ def smtp(port: int, mail: Sequence[bytes], hello: bytes = b"EHLO", users: Sequen
     return Script(port, opening, steps)
 
 
+def unpipelined(script: Script) -> Script:
+    """An SMTP or LMTP script whose client waits for the reply to each command."""
+    one, messages = re.compile(_REPLY), []
+    for envelope, text in script.messages:
+        *paths, data = envelope.request.splitlines(keepends=True)
+        messages.append([*(Step(path, one, b"250 ") for path in paths), Step(data, one, b"354 "), text])
+    return script._replace(messages=messages)
+
+
 def lmtp(port: int, mail: Sequence[bytes], users: Sequence[str] = ()) -> Script:
     return smtp(port, mail, b"LHLO", users)
 

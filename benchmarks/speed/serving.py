@@ -1,7 +1,5 @@
 """Trials of the daemon's listeners. A server that fails is an NBFilterError."""
 
-import base64
-import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -13,6 +11,7 @@ from benchmarks.speed import programs, rivals, scripts
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Row, against, alone, in_turns, p99, shown
 from benchmarks.speed.generator import Script, play
+from benchmarks.speed.large_mail import all_text, with_pdf
 from benchmarks.speed.programs import Service
 
 CONNECTIONS = 8
@@ -27,36 +26,62 @@ _SPAMASSASSIN_MESSAGES = 200
 
 
 def throughput(bench: Bench) -> Iterator[Row]:
+    for age, each in bench.ages().items():
+        # SpamAssassin is slow to teach, so it is given one stream.
+        yield from _throughput(each, age, with_spamassassin=bench.peers and each is bench)
+
+
+def latency(bench: Bench) -> Iterator[Row]:
+    for age, each in bench.ages().items():
+        yield from _latency(each, age)
+
+
+def large(bench: Bench) -> Iterator[Row]:
+    size = bench.size(10_000_000)
+    with bench.daemon(bench.trained(bench.taught), "smtp") as daemon:
+        for kind, make in (("PDF", with_pdf), ("text", all_text)):
+            script = scripts.smtp(daemon.port, [make(bench.unseen, size)] * 5)
+            yield alone(f"{shown(size, 'MB')} of {kind} through the proxy", median(play(script, 1)), "ms")
+
+
+def _throughput(bench: Bench, age: str, with_spamassassin: bool) -> Iterator[Row]:
     database, mail = bench.trained(bench.taught), bench.unseen
     with ExitStack() as stack:
         ours = {}
         for protocol, (name, build) in _PROTOCOLS.items():
             daemon = stack.enter_context(bench.daemon(database, protocol))
-            script = build(daemon.port, mail)
             play(build(daemon.port, [raw for _, raw in bench.taught[:100]]), CONNECTIONS)
-            ours[name] = partial(_rate, script, daemon)
-            if protocol == "smtp":
-                ours["SMTP, a connection each"] = partial(_rate, script._replace(reconnect=True), daemon)
+            for manner, script in _manners(protocol, build(daemon.port, mail)).items():
+                ours[name + manner] = partial(_rate, script, daemon)
         peers = {}
         if bench.peers:
             rspamd = stack.enter_context(rivals.rspamd(bench.taught, bench.cache))
             peers["rspamd"] = partial(_rate, rspamd.script(mail), *rspamd)
+        if with_spamassassin:
             spamd = stack.enter_context(rivals.spamassassin(bench))
             sample = mail[:: len(mail) // _SPAMASSASSIN_MESSAGES or 1]
             peers["SpamAssassin"] = partial(_rate, scripts.spamd(spamd.port, sample), spamd)
         found = in_turns(ours | peers)
-    rate, cpu = found.get("rspamd", (None, None))
-    for name in ours:
-        yield against(name, found[name][0], "rspamd", rate, "a second")
-    for name in ours:
-        yield against(f"{name}: CPU for a message", found[name][1], "rspamd", cpu, "ms")
-    if bench.peers:
-        own, theirs = found["spamd protocol"], found["SpamAssassin"]
-        yield against("spamd protocol", own[0], "SpamAssassin", theirs[0], "a second")
-        yield against("spamd protocol: CPU for a message", own[1], "SpamAssassin", theirs[1], "ms")
+    races = [(name, "rspamd") for name in ours]
+    if with_spamassassin:
+        races.append(("spamd protocol", "SpamAssassin"))
+    for number, (figure, unit) in enumerate((("", "a second"), (": CPU for a message", "ms"))):
+        for name, peer in races:
+            theirs = found[peer][number] if peer in found else None
+            yield against(f"{name}, {age} mail{figure}", found[name][number], peer, theirs, unit)
 
 
-def latency(bench: Bench) -> Iterator[Row]:
+def _manners(protocol: str, script: Script) -> dict[str, Script]:
+    """The ways in which a client may use a listener. The spamd protocol has only one."""
+    manners = {"": script}
+    if protocol == "smtp":
+        manners[" without pipelining"] = scripts.unpipelined(script)
+    if not script.reconnect:
+        manners[", a connection each"] = script._replace(reconnect=True)
+    return manners
+
+
+def _latency(bench: Bench, age: str) -> Iterator[Row]:
     mail = bench.unseen[::3]
     with ExitStack() as stack:
         daemon = stack.enter_context(bench.daemon(bench.trained(bench.taught), "smtp"))
@@ -68,30 +93,8 @@ def latency(bench: Bench) -> Iterator[Row]:
         found = in_turns(contenders)
     theirs = found.get("rspamd", (None, None))
     for number, name in enumerate(("median", "p99")):
-        yield against(
-            f"Time added to a message, {name}", found["ours"][number], "rspamd", theirs[number], "ms"
-        )
-
-
-def large(bench: Bench) -> Iterator[Row]:
-    size = bench.size(10_000_000)
-    with bench.daemon(bench.trained(bench.taught), "smtp") as daemon:
-        for kind, make in (("attachment", with_attachment), ("text", all_text)):
-            script = scripts.smtp(daemon.port, [make(bench.unseen, size)] * 3)
-            yield alone(f"{shown(size, 'MB')} of {kind} through the proxy", median(play(script, 1)), "ms")
-
-
-def all_text(mail: Sequence[bytes], size: int) -> bytes:
-    text = b"\n".join(raw.partition(b"\n\n")[2] for raw in mail)
-    return b"From: sender@example.net\nSubject: Large\n\n" + (text * (size // len(text) + 1))[:size]
-
-
-def with_attachment(mail: Sequence[bytes], size: int) -> bytes:
-    return b"Content-Type: multipart/mixed; boundary=part\n%b\n--part\n%b\n--part--\n" % (
-        all_text(mail, 2000).replace(b"\n\n", b"\n\n--part\n\n", 1),
-        b"Content-Type: application/pdf\nContent-Transfer-Encoding: base64\n\n"
-        + base64.encodebytes(random.Random(0).randbytes(size * 57 // 77)),
-    )
+        work = f"Time added to {age} mail, {name}"
+        yield against(work, found["ours"][number], "rspamd", theirs[number], "ms")
 
 
 def _rate(script: Script, *servers: Service) -> tuple[float, float]:
