@@ -32,7 +32,7 @@ def _mismatches(ledger: Ledger, config: Config, scorer: Scorer) -> list[str]:
         # Its counts mean nothing until it is rebuilt, and a backup before that must be possible.
         return found
     kept, counted = ModelCache(ledger, config, scorer).spam, recount(ledger, scorer.parameters)
-    if wrong := np.count_nonzero((kept.table.read() != counted.table.read()).any(axis=1)):
+    if wrong := np.count_nonzero((kept.table.read() != counted.table.read()).any(axis=0)):
         found.append(f"the saved counts differ from the ledger's in {wrong} slots")
     if totals_of(kept) != totals_of(counted):
         found.append("the saved totals differ from the ledger's")

@@ -57,7 +57,7 @@ def _counts_of(model: SharedSpam, packer: Packer) -> Iterator[bytes]:
     """The totals, then the table: for each run of slots, a bitmap of the cells in use and their values."""
     yield msgspec.msgpack.encode(totals_of(model))
     for start in range(0, SLOTS, _CHUNK_SLOTS):
-        cells = model.table.read(slice(start, start + _CHUNK_SLOTS)).reshape(-1)
+        cells = model.table.read(slice(start, start + _CHUNK_SLOTS)).T.reshape(-1)
         used = cells != 0
         values = cells.compress(used)
         yield packer.pack(np.packbits(used).view("<u4"))
@@ -101,7 +101,7 @@ def saved(ledger: Ledger, parameters: Parameters) -> SharedSpam | None:
             folded = ledger.packer.unpack(packed)
             cells = np.zeros(_CHUNK_SLOTS * COLUMNS, np.int32)
             cells[used] = (folded >> 1).view(np.int32) ^ -(folded & 1).view(np.int32)
-            model.table.write(slice(start, start + _CHUNK_SLOTS), cells.reshape(-1, COLUMNS))
+            model.table.write(slice(start, start + _CHUNK_SLOTS), cells.reshape(-1, COLUMNS).T)
     except (msgspec.DecodeError, ValueError, TypeError, IndexError, StoreError) as error:
         raise DamagedCountsError(_DAMAGED) from error
     model.own_features, model.members, model.supports = totals.features, totals.members, totals.supports

@@ -19,7 +19,8 @@ from nbfilter.model.near_duplicates import COPY, Correction
 from nbfilter.model.scorers import Scorer, Terms
 from nbfilter.model.senders import History
 from nbfilter.model.spam.evidence import Weighed
-from nbfilter.model.spam.scoring import Odds, SpamModel
+from nbfilter.model.spam.odds import Odds
+from nbfilter.model.spam.scoring import SpamModel
 from nbfilter.model.users import UserModel
 from nbfilter.origin import Origin
 from nbfilter.screening import CALLED_SPAM

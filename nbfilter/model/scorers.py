@@ -24,7 +24,8 @@ from nbfilter.model.folders.scoring import FolderModel, Scores
 from nbfilter.model.folders.signals import LINEAR, SIGNALS, Signal
 from nbfilter.model.parameters import Parameters
 from nbfilter.model.spam.evidence import Weighed
-from nbfilter.model.spam.scoring import Odds, SpamModel
+from nbfilter.model.spam.odds import Odds
+from nbfilter.model.spam.scoring import SpamModel
 from nbfilter.model.spam.vectors import slots_of
 
 # On its own the linear signal needs more weight than it is trained with.

@@ -103,25 +103,27 @@ def _figures(found: Singles, spans: list[Span], rule: SpamScoring) -> Singles:
     # The last column is for the last of the vector's `starts`.
     figures = np.empty((len(_SCALE_OF_FIGURE), found.shape[1] + 1), np.float32)
     figures[:, -1] = 0
-    rows, counts, ham, spam = figures[:, :-1], found[:2], found[0], found[1]
+    known, ratios, weights = figures[0, :-1], figures[1, :-1], figures[2, :-1]
+    counts, ham, spam = found[:2], found[0], found[1]
+    # `minimum` is four times quicker with an array than with a number, so the last rows serve as that first.
+    ones = figures[3:, :-1]
+    ones.fill(1)
     holders = ham + spam
-    np.minimum(holders, _ONE, out=rows[0])
-    is_lone = spam * (holders == _ONE)
+    np.minimum(holders, ones[0], out=known)
+    is_lone = np.multiply(spam, holders == _ONE, out=holders)
     for start, stop, learned in spans:
         of_ham, of_spam = learned[0] + rule.scale_padding, learned[1] + rule.scale_padding
         scale = min(of_ham, of_spam) ** (1 - rule.scale_share) * max(of_ham, of_spam) ** rule.scale_share
         ham[start:stop] *= scale / of_ham
         spam[start:stop] *= scale / of_spam
     # This is log(count / smoothing), but gentler below one, where the smaller side would show nothing.
-    below = np.minimum(counts, _ONE)
-    np.maximum(counts, _ONE, out=counts)
+    below = np.minimum(counts, ones)
+    np.maximum(counts, ones, out=counts)
     np.sqrt(below, out=below)
-    spam /= ham
-    np.log(spam, out=spam)
-    spam *= rule.growth
-    spam += rule.first_in_spam * below[1]
-    np.subtract(spam, rule.first_in_ham * below[0], out=rows[1])
-    rows[2] = found[2]
-    np.multiply(rows[1], is_lone, out=rows[3])
-    np.multiply(found[2], is_lone, out=rows[4])
+    np.log(np.divide(spam, ham, out=ratios), out=ratios)
+    ratios *= rule.growth
+    ratios += np.multiply(below[1], rule.first_in_spam, out=spam)
+    ratios -= np.multiply(below[0], rule.first_in_ham, out=ham)
+    weights[:] = found[2]
+    np.multiply(figures[1:3, :-1], is_lone, out=figures[3:, :-1])
     return figures

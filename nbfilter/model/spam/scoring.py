@@ -5,14 +5,12 @@ Everyone shares one model. A user's private model is that one with their own les
 All state is whole numbers and a sum over the ledger's entries, so taking an entry back is exact.
 """
 
-import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from operator import add
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,38 +19,20 @@ from nbfilter.entry import SPAM_ID, Amounts, Entry
 from nbfilter.features import Features
 from nbfilter.model.arithmetic import Singles
 from nbfilter.model.naive_bayes import Counts, Profile
-from nbfilter.model.parameters import Parameters, SpamScoring
-from nbfilter.model.spam.evidence import Evidence as Evidence
-from nbfilter.model.spam.evidence import Span, Weighed
+from nbfilter.model.parameters import Parameters
+from nbfilter.model.spam.evidence import Evidence, Span, Weighed
+from nbfilter.model.spam.odds import Odds, maturity_at, odds_for
 from nbfilter.model.spam.tables import WEIGHT_COLUMN, DenseTable, SparseTable
-from nbfilter.model.spam.vectors import AMOUNT as AMOUNT
 from nbfilter.model.spam.vectors import Vector, Vectoriser
 
 _MOST_RECALLED = 256
+# They change only with a lesson, and each user has two.
+_MOST_ODDS = 2048
 # What Python takes for each, measured with tracemalloc.
 _BYTES_A_MEMBER = 40
 _BYTES_AN_AMOUNT = 110
 
 Recall = Callable[[int], Vector]
-
-
-class Odds(NamedTuple):
-    """What turns evidence into log-odds, for one user while the model stands still.
-
-    `unit` is the log-odds for one unit of score, and `lone_discount` the share of lone score to take off.
-    """
-
-    prior: float
-    unit: float
-    lone_discount: float
-    rule: SpamScoring
-
-    def of(self, evidence: Evidence) -> tuple[float, float]:
-        """With the prior; and how much is to be taken off that because it rests on a single lesson."""
-        prior, unit, lone_discount, rule = self
-        log_odds = prior + unit * (evidence.counts + evidence.linear)
-        discount = unit * lone_discount * (evidence.lone - rule.lone_allowed)
-        return log_odds, max(0.0, min(discount, log_odds - rule.lone_floor)) if discount > 0 else 0.0
 
 
 class SpamModel(ABC):
@@ -92,37 +72,11 @@ class SpamModel(ABC):
         return min(self.messages) >= self.parameters.spam.enough
 
     def maturity(self) -> float:
-        """Scores are drawn towards zero while one side is all but unknown."""
-        fewest = min(self.messages) + self.parameters.spam.maturity_start
-        return fewest / (fewest + self.parameters.spam.maturity_lag)
-
-    def prior(self, own_ham: int) -> float:
-        """In log-odds, for a user who has had that many good messages."""
-        (ham, spam), rule, enough = self.messages, self.parameters.prior, self.parameters.spam.enough
-        if ham < spam:
-            ham = min(max(ham, own_ham), spam)
-        lean = math.log((spam + enough) / (ham + enough))
-        missed = math.pow(self.missed / (spam + rule.missed_padding), rule.missed_power)
-        score = rule.even * ham / (ham + rule.known_ham)
-        well_taught = rule.well_taught * max(0.0, 1 - rule.well_taught_from / (own_ham + spam + 1))
-        score += max(well_taught, rule.missed_spam * missed) * own_ham / (own_ham + rule.known_ham)
-        if self.is_ready() and lean > 0:
-            scarcity = min(1.0, math.pow(rule.scarce_below / ham, rule.ham_fading)) * min(
-                1.0, lean / rule.ham_onset
-            )
-            score -= rule.scarce_ham * min(lean, rule.ham_most_lean) * scarcity
-        elif self.is_ready():
-            scarcity = min(-lean, 1.0) * min(1.0, rule.scarce_below / spam)
-            fading = min(1.0, math.pow(rule.very_scarce_below / spam, rule.spam_fading))
-            excess = rule.very_scarce_spam * max(0.0, -lean - rule.spam_onset) * fading
-            # Both make up for spam that was never taught, so they do not add up.
-            score = max(score + rule.young * scarcity, rule.scarce_spam * scarcity + excess)
-        return self.parameters.spam.slope * score
+        return maturity_at(min(self.messages), self.parameters.spam)
 
     def odds(self, own_ham: int) -> Odds:
-        rule, spam = self.parameters.spam, self.messages[True]
-        lone_discount = rule.lone_discount * spam / (spam + rule.lone_onset)
-        return Odds(self.prior(own_ham), rule.slope * self.maturity(), lone_discount, rule)
+        """For a user who has had that many good messages."""
+        return self.shared.odds_for(*self.messages, self.missed, own_ham)
 
     def weighed(self, messages: Sequence[Features]) -> Weighed:
         """The vectors and evidence of at least one message."""
@@ -203,6 +157,7 @@ class SharedSpam(SpamModel):
         self.table = DenseTable()
         super().__init__(self.table, parameters)
         self.vector = Vectoriser(parameters)
+        self.odds_for = lru_cache(_MOST_ODDS)(partial(odds_for, parameters))
         self._profile: Profile | None = None
 
     @property
@@ -223,9 +178,9 @@ class SharedSpam(SpamModel):
     def counts(self, slots: NDArray[np.intp]) -> Counts:
         """For the textbook models, a row for each of these distinct slots."""
         if not self._profile:
-            table = self.table.read()[:, :WEIGHT_COLUMN]
-            self._profile = Profile(int(table.any(axis=1).sum()), list(table.T))
-        rows = self.table.read(slots)[:, :WEIGHT_COLUMN].astype(np.intp)
+            table = self.table.read()[:WEIGHT_COLUMN]
+            self._profile = Profile(int(table.any(axis=0).sum()), list(table))
+        rows = self.table.read(slots)[:WEIGHT_COLUMN].T.astype(np.intp, order="C")
         return Counts(rows, np.array(self.messages, dtype=np.float64), self._profile)
 
 
