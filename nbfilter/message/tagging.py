@@ -65,7 +65,10 @@ def strip_fields(head: bytes) -> bytes:
 
 
 def header_end(raw: bytes, earliest: int = 0) -> int:
-    """Where the blank line after the header starts, or the length if there is none."""
+    """Where the blank line after the header starts, or the length if there is none.
+
+    A caller that knows of none before `earliest` spares the search for one there.
+    """
     if raw.startswith((b"\n", b"\r\n")):
         return 0
     blank = _BLANK_LINE.search(raw, earliest)

@@ -3,6 +3,8 @@
 import binascii
 import re
 
+import pybase64
+
 # Lines of code, which may be indented or set apart. A word after a blank line is not code.
 _BASE64_LINES = re.compile(rb"\s*+(?>(?:|\s++(?![A-Z]?[a-z]{5,}+\s))[A-Za-z0-9+/=]++[ \t\r]*+(?:\n|\Z))*+")
 _CAPITALS = bytes(range(ord("A"), ord("Z") + 1))
@@ -51,7 +53,8 @@ def _even_lines(data: bytes) -> tuple[memoryview, int]:
     # The last may be padded.
     count = min([len(column) - len(column.lstrip(byte)) for column, byte in columns]) - 1
     try:
-        decoded = memoryview(binascii.a2b_base64(memoryview(data)[: count * width]))
+        # Over long lines of code it is four times as quick as `binascii`.
+        decoded = memoryview(pybase64.b64decode(memoryview(data)[: count * width]))
     except binascii.Error:
         return _NOTHING
     if count < 1 or len(decoded) != 3 * quartets * count:

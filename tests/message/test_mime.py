@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbfilter.config.model import ReadingLimits
-from nbfilter.message.fields import without_comments
+from nbfilter.message.fields import split_fields, without_comments
 from nbfilter.message.mime import read_content
 from nbfilter.message.transfer import decode
 from tests.support.attachments import calendar, mixed, part
@@ -158,3 +158,30 @@ def test_a_page_that_only_sends_the_reader_on_is_not_blank():
 def test_a_page_in_utf_16_is_known_by_its_first_bytes():
     file = part("<html>pitch".encode("utf-16"), "application/octet-stream")
     assert read(mixed(file)) == (["<html>pitch"], [])
+
+
+@given(
+    st.binary(min_size=1, max_size=200), st.sampled_from([4, 8, 10, 76]), st.sampled_from([b"\n", b"\r\n"])
+)
+def test_base64_is_read_whatever_its_lines_and_keeps_a_footer(data, width, line_end):
+    code = base64.b64encode(data)
+    lines = b"".join(code[at : at + width] + line_end for at in range(0, len(code), width))
+    assert decode(lines, b"base64") == data
+    assert decode(lines + b"-- \nThe list", b"base64") == data + b"\n-- \nThe list"
+
+
+@given(
+    st.lists(
+        st.sampled_from([b"QUJD"] * 9 + [b"QQ==", b"QU D", b"QUJ\r", b"=QUJ", b"", b"footer", b"-- x"]),
+        max_size=9,
+    ),
+    st.sampled_from([b"\n", b"\r\n"]),
+)
+def test_even_lines_of_base64_give_what_uneven_ones_do(lines, line_end):
+    rest = line_end.join([b"", *lines])
+    assert decode(b"QUJD" + rest, b"base64") == decode(b"QUJD " + rest, b"base64")
+
+
+def test_lines_that_are_no_field_are_set_apart():
+    header = b" first\nA : b\r\n c\r\nno field\n\tmore\nD:\n"
+    assert split_fields(header) == ([(b"a", b" b\r\n c\r"), (b"d", b"")], b" first\nno field\n\tmore")

@@ -60,3 +60,10 @@ def test_plain_mail_does_not_import_the_html_parser():
         "sys.exit('selectolax' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_no_more_results_are_remembered_than_there_is_room_for():
+    seen = []
+    noted = remembered(2, longest=3)(lambda text, number: seen.append(text) or number)
+    assert [noted(text, 7) for text in "aabca"] == [7] * 5
+    assert seen == list("abca")
