@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbfilter.errors import InputError
-from nbfilter.evaluation.index import read_index
+from nbfilter.evaluation.index import read_site
 from nbfilter.verdict import HAM, SPAM
 
 SPAM_STREAMS = ("spamassassin", "enron1", "enron2", "enron4")
@@ -35,7 +35,7 @@ def present(corpora: Path) -> list[str]:
 
 
 def load(folder: Path) -> list[Message]:
-    return [Message(str(label), source.read()) for source, label in read_index(folder / "index")]
+    return [Message(str(mail.label), mail.source.read()) for mail in read_site(folder / "index")]
 
 
 def save(folder: Path, messages: Iterable[Message]) -> None:

@@ -32,10 +32,6 @@ def is_index(path: Path) -> bool:
     return first is not None and first.length is None
 
 
-def read_index(path: Path) -> list[Labelled]:
-    return [(mail.source, mail.label) for mail in read_site(path)]
-
-
 def read_site(path: Path) -> list[Mail]:
     """Every line is checked before any mail is read, so that a long run cannot fail at its end."""
     found = []

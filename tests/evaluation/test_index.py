@@ -1,7 +1,7 @@
 import pytest
 
 from nbfilter.errors import InputError
-from nbfilter.evaluation.index import is_index, read_index
+from nbfilter.evaluation.index import is_index, read_site
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def test_an_index_as_people_save_it(index, end):
     lines = ["\ufeffSPAM a.eml", "", " \t", "Ham   b  c.eml ", f"Счета 2024\t\t{index.parent}/a.eml"]
     index.write_bytes(end.join(lines).encode())
     assert is_index(index)
-    found = [(label, source.read()) for source, label in read_index(index)]
+    found = [(mail.label, mail.source.read()) for mail in read_site(index)]
     assert found == [("spam", b"a.eml"), ("ham", b"b  c.eml"), ("Счета 2024", b"a.eml")]
 
 
@@ -26,4 +26,4 @@ def test_an_index_as_people_save_it(index, end):
 def test_a_bad_line_is_named(index, line):
     index.write_bytes(b"ham a.eml\n\n" + line)
     with pytest.raises(InputError, match="index, line 3: "):
-        read_index(index)
+        read_site(index)
