@@ -33,7 +33,7 @@ def _smtp(data: bytes) -> None:
         path.declared_size()
         assert not re.search(rb"[\r\n\0]", path.written_for({b"DSN", b"SIZE"})), "one command became two"
     message = repair_line_ends(data + b"\r\n")
-    wire = encode_data(message)
+    wire = b"".join(encode_data(message))
     assert len(re.findall(rb"(?:\A|[\r\n])\.(?=[\r\n])", wire)) == 1, "one message became two"
     decoder, cut = DataDecoder(), len(_halves(data)[0])
     assert decoder.feed(wire[:cut]) + decoder.feed(wire[cut:]) == message

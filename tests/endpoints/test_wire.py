@@ -32,7 +32,7 @@ def test_decoding_agrees_with_reading_by_line_however_it_is_cut(before, after, c
 def test_a_repaired_message_has_one_end_for_any_reader(raw):
     message = repair_line_ends(raw + b"\r\n")
     assert message == re.sub(rb"\r\n|\r|\n", b"\r\n", raw + b"\r\n")
-    wire = encode_data(message)
+    wire = b"".join(encode_data(message))
     assert wire.splitlines().count(b".") == 1
     assert DataDecoder().feed(wire) == message
 
@@ -41,6 +41,13 @@ def test_a_repaired_message_has_one_end_for_any_reader(raw):
 @pytest.mark.parametrize("length", range(65_534, 65_538))
 def test_a_line_end_is_repaired_wherever_it_falls(end, length):
     assert repair_line_ends(b"a" * length + end + b"b") == b"a" * length + b"\r\nb"
+
+
+@pytest.mark.parametrize("length", range(65_527, 65_538))
+def test_a_dot_is_stuffed_wherever_the_message_is_cut(length):
+    start = b"a" * length
+    wire = b"".join(encode_data(start + b".\r\n.\r\n", b"Added: yes\r\n"))
+    assert wire == b"Added: yes\r\n" + start + b".\r\n..\r\n.\r\n"
 
 
 @quick

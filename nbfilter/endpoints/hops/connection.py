@@ -6,6 +6,7 @@ and the connection stays unusable, so that a reply is never taken for the answer
 
 import asyncio
 import re
+from collections.abc import Iterable, Iterator
 from ssl import SSLContext
 from typing import cast
 
@@ -25,6 +26,10 @@ class Connection(asyncio.Protocol):
         self._alarm = Alarm(self._loop)
         self._transport: asyncio.Transport | None = None
         self._received = b""
+        # The next piece of a request that the server is not yet ready for, and those after it.
+        self._unsent = b""
+        self._pieces: Iterator[bytes] = iter(())
+        self._congested = False
         self._failure: str | None = None
         # The first reply, the greeting, comes unasked.
         self._replies: list[Reply] = []
@@ -42,12 +47,14 @@ class Connection(asyncio.Protocol):
 
     async def ask(self, request: bytes, seconds: float, success: int = 2) -> Reply:
         """A refusal, or a reply whose first digit is `success`."""
-        self._write(request, [], 1, success)
+        self._write([request], [], 1, success)
         await self._wait(seconds)
         return self._replies[0]
 
-    async def collect(self, request: bytes, seconds: float, count: int, replies: list[Reply]) -> None:
-        """Add `count` replies to a list, where those that came before a failure remain."""
+    async def collect(
+        self, request: Iterable[bytes], seconds: float, count: int, replies: list[Reply]
+    ) -> None:
+        """Send the pieces, and add `count` replies to a list. Those that came before a failure remain."""
         self._write(request, replies, count, 2)
         await self._wait(seconds)
 
@@ -77,11 +84,18 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._fail("it closed the connection")
 
+    def pause_writing(self) -> None:
+        self._congested = True
+
+    def resume_writing(self) -> None:
+        self._congested = False
+        self._write_pieces()
+
     def data_received(self, data: bytes) -> None:
         if not self._transport:  # The handshake has only just ended, and nothing has been asked.
             return self._fail("it spoke out of turn")
         received, position = self._received + data, 0
-        early = self._transport.get_write_buffer_size()
+        early = self._unsent or self._transport.get_write_buffer_size()
         while self._due and (match := _REPLY.match(received, position)):
             code, position = int(match[1]), match.end()
             # A refusal stands even if it comes early. An acceptance of what was not yet sent does not.
@@ -98,12 +112,20 @@ class Connection(asyncio.Protocol):
         else:
             self._wake()
 
-    def _write(self, request: bytes, replies: list[Reply], count: int, success: int) -> None:
+    def _write(self, request: Iterable[bytes], replies: list[Reply], count: int, success: int) -> None:
         if self._failure or not self._transport:
             raise ConnectionError(self._failure)
         self._replies, self._due, self._success = replies, count, success
         self._waiter = self._loop.create_future()
-        self._transport.write(memoryview(request))  # What cannot go at once is sliced off.
+        self._pieces = iter(request)
+        self._unsent = next(self._pieces)
+        self._write_pieces()
+
+    def _write_pieces(self) -> None:
+        transport = self._transport
+        while self._unsent and transport and not (self._congested or transport.is_closing()):
+            piece, self._unsent = self._unsent, next(self._pieces, b"")
+            transport.write(piece)
 
     async def _wait(self, seconds: float) -> None:
         self._alarm.set(seconds, lambda: self._fail(f"no reply in {seconds:g} s"))
@@ -117,6 +139,7 @@ class Connection(asyncio.Protocol):
     def _fail(self, reason: str) -> None:
         self._failure = self._failure or reason
         self._alarm.close()
+        self._unsent, self._pieces = b"", iter(())
         if self._transport:
             self._transport.abort()
         self._wake()

@@ -104,9 +104,8 @@ class ServerHop:
             return await connection.ask(request, self._seconds)
         answers: list[Reply] = []
         try:
-            await connection.collect(
-                request + self._rcpt_command(ahead), self._seconds, 2, answers
-            )  # RFC 2920
+            # RFC 2920
+            await connection.collect([request + self._rcpt_command(ahead)], self._seconds, 2, answers)
         except OSError:
             if not answers:  # Otherwise the loss comes to light at the next step, as it would one by one.
                 raise

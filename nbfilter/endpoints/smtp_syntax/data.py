@@ -1,6 +1,7 @@
 """Message text on the wire (RFC 5321 sections 2.3.8 and 4.5.2), handled in bulk and not by line."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -60,8 +61,15 @@ def _has_bare_line_end(message: bytes) -> bool:
     return False
 
 
-def encode_data(message: bytes, added: bytes = b"") -> bytes:
-    """A message whose line ends are all CRLF, dot-stuffed and ended, behind `added` header fields."""
-    first = b"." if message.startswith(b".") else b""
+def encode_data(message: bytes, added: bytes = b"") -> Iterator[bytes]:
+    """A message whose line ends are all CRLF, dot-stuffed and ended, behind `added` header fields.
+
+    It comes in pieces, none of them empty, so that a large message is never copied whole.
+    """
     last = b".\r\n" if message.endswith(b"\r\n") or not message else _END
-    return b"".join((added, first, _LEADING_DOT.sub(b"\n..", message), last))
+    for start in range(0, len(message) or 1, _WINDOW):
+        end = start + _WINDOW
+        is_dotted = message.startswith(b"\n.", start - 1) if start else message.startswith(b".")
+        stuffed = _LEADING_DOT.sub(b"\n..", message[start:end])
+        yield b"".join((added, b"." if is_dotted else b"", stuffed, last if end >= len(message) else b""))
+        added = b""
