@@ -25,6 +25,8 @@ def checked(label: str | Folder) -> str | Folder:
         raise InputError(f"a class needs a name of 1 to {_LONGEST_NAME} characters")
     if isinstance(label, Folder):
         return Folder(storable(name))
+    if name in FIXED_IDS:
+        return name
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise InputError(f"the class name {name!r} holds a control character, or is not UTF-8")
     name = unicodedata.normalize("NFC", name.strip())

@@ -113,6 +113,10 @@ class Filter:
         """A Reading that can be learned, which an empty message cannot."""
         return self._reader.read(checked_message(raw))
 
+    def read_many(self, raws: Sequence[bytes]) -> list[Reading]:
+        """Quicker than one by one, for some tens of messages at a time."""
+        return self._reader.read_many(list(map(checked_message, raws)))
+
     def read_for_scoring(self, raw: bytes) -> Reading:
         """A Reading to classify for several users. It has no identity, so it cannot be learned."""
         return self._reader.read_for_scoring(raw)
@@ -234,6 +238,10 @@ class Filter:
     def label_of(self, message: bytes | Reading, user: str | None = None) -> str | None:
         """The class that the ledger holds for this message."""
         return status.label_of(self._replica, self._owner(user), self._reading(message))
+
+    def untaught(self, readings: Sequence[Reading], user: str | None = None) -> set[bytes]:
+        """The identities of those that have no lesson, by one query."""
+        return status.untaught(self._replica, self._owner(user), readings)
 
     def rename_folder(self, old: str, new: str, user: str | None = None) -> None:
         owner = self._owner(user)

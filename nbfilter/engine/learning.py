@@ -4,8 +4,9 @@ Lessons are learned in rounds, each of one user's. The spam model's evidence for
 of it is learned. Senders, copies and folders follow lesson by lesson. Outside bulk, a round is one lesson.
 """
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,22 +14,29 @@ from msgspec.structs import replace
 
 from nbfilter.config.model import Model
 from nbfilter.engine import classes
-from nbfilter.engine.judging import Judgement, judge
+from nbfilter.engine.judging import Judge, Judgement
 from nbfilter.engine.model_cache import ModelCache
 from nbfilter.engine.reports import Sides
 from nbfilter.entry import HAM_ID, NOBODY, SPAM_ID, Entry, FolderClass, Steps
 from nbfilter.model.spam import sharing
+from nbfilter.model.spam.evidence import Weighed
+from nbfilter.model.spam.rounds import Past, train_round, weigh_all
+from nbfilter.model.spam.scoring import SpamModel
 from nbfilter.model.spam.sharing import Learned
-from nbfilter.model.spam.training import Example, is_clear, train
+from nbfilter.model.spam.training import Example, is_clear
 from nbfilter.model.users import UserModel
 from nbfilter.store import moves, teachers
 from nbfilter.store.ledger import Ledger
 from nbfilter.store.teachers import Standing
 from nbfilter.verdict import HAM, SPAM
 
+# More lessons than this at one time are a mailbox, and not somebody's corrections.
+BULK = 50
 # A longer round is no quicker. It is also cut short at this many features, which bounds its memory.
-LONGEST_ROUND = 64
-_MOST_FEATURES = 200_000
+_LONGEST_ROUND = 200
+_MOST_FEATURES = 400_000
+# Lessons that are entered again leave the model a round at a time, and it must do without them.
+_ROUND_AGAIN = 50
 # A round adds at most this share to a side's messages, so that its evidence is not far out of date.
 _GROWTH = 1 / 4
 
@@ -72,7 +80,7 @@ class Learner:
         self._round.append(draft)
         self._room[is_spam := draft.class_id == SPAM_ID] -= 1
         self._features -= len(draft.sides.taught.features)
-        has_room = self._room[is_spam] > 0 and self._features > 0 and len(self._round) < LONGEST_ROUND
+        has_room = self._room[is_spam] > 0 and self._features > 0 and len(self._round) < _LONGEST_ROUND
         if not (draft.in_bulk and has_room):
             self.flush()
 
@@ -86,46 +94,51 @@ class Learner:
             return
         owner = drafts[0].owner
         user = self._cache.user(self._ledger, owner)
-        model = user.spam if any(user.spam.members) else self._cache.spam
-        vectors = [model.vector(draft.sides.taught.features) for draft in drafts]
-        evidence = list(map(model.evidence, vectors))
-        entries, examples, sharing_now = [], [], [0, 0]
-        for draft, vector, found in zip(drafts, vectors, evidence, strict=True):
+        model = self._spam_model(user)
+        entries, examples, sharing_now = list[Entry](), [], [0, 0]
+        weighed = weigh_all(model, [draft.sides.taught.features for draft in drafts])
+        for draft, (part, number) in zip(drafts, weighed, strict=True):
             is_spam, steps = draft.class_id == SPAM_ID, Steps(follows=bool(entries))
             # Among many, the spam question is not asked in full where the answer is plain.
             presumed = None
-            if len(drafts) > 1 and (not model.is_ready() or is_clear(model, found, is_spam)):
+            if len(drafts) > 1 and (not model.is_ready() or is_clear(model, part.evidence[number], is_spam)):
                 presumed = model.is_ready()
-            against = self._mistake(draft, user, presumed, steps)
+            against = self._mistake(draft, user, part, number, presumed, steps)
             shared = self._may_share(draft, user, sharing_now[is_spam])
             sharing_now[is_spam] += shared
             entries.append(entry := self._entry(draft, shared, against, steps))
-            examples.append(Example(entry.id, entry.identity, is_spam, vector, found, entry.corrected))
+            examples.append(_example(entry, part, number))
             self._cache.apply_beside_spam(self._ledger, entry, added=True)
         learned = self._train(owner, user, examples, [entry.shared for entry in entries])
         review = self._cache.scorer.parameters.review
         usual = 1 if self._standing(owner).reviewed else review.newcomer
-        for example, each in zip(examples, learned, strict=True):
-            self._unreviewed[owner] += review.surprise if each.is_surprise else usual
-            if each.shared or each.private:
-                self._cache.remember(example.entry_id, example.vector)
+        self._unreviewed[owner] += sum(review.surprise if each.is_surprise else usual for each in learned)
         self._ledger.add(*map(_with_steps, entries, learned))
 
-    def enter_again(self, old: Entry, is_shared: bool) -> Entry:
-        """Move a lesson into the shared model or out of it. What it taught of folders stays as it was."""
-        cache = self._cache
-        cache.take_back(self._ledger, old)
-        user = cache.user(self._ledger, old.owner)
-        vector, is_spam = user.spam.vector(old.features), old.class_id == SPAM_ID
-        example = Example(
-            cache.head, old.identity, is_spam, vector, user.spam.evidence(vector), old.corrected
-        )
-        [learned] = self._train(old.owner, user, [example], [is_shared])
-        steps = replace(old.steps, calibration=(), follows=False)
-        entry = _with_steps(old._replace(id=cache.head, shared=is_shared, steps=steps), learned)
-        cache.apply_beside_spam(self._ledger, entry, added=True)
-        self._ledger.add(entry)
-        return entry
+    def enter_again(self, lessons: Sequence[Entry], shared: Container[int]) -> list[Entry]:
+        """Learn some of one user's lessons anew, in the shared model if their numbers are among `shared`.
+
+        What they taught of folders stays as it was.
+        """
+        size = min(_ROUND_AGAIN, math.ceil(_GROWTH * len(lessons))) if len(lessons) > BULK else 1
+        starts = range(0, len(lessons), size)
+        return [entry for at in starts for entry in self._round_again(lessons[at : at + size], shared)]
+
+    def _round_again(self, lessons: Sequence[Entry], shared: Container[int]) -> list[Entry]:
+        cache, owner, entries = self._cache, lessons[0].owner, list[Entry]()
+        for old in lessons:
+            cache.take_back(self._ledger, old)
+            steps = replace(old.steps, shared=(), private=(), calibration=(), follows=bool(entries))
+            entries.append(old._replace(id=cache.head, shared=old.id in shared, private=False, steps=steps))
+        user = cache.user(self._ledger, owner)
+        weighed = weigh_all(self._spam_model(user), [entry.features for entry in entries])
+        examples = [_example(entry, *found) for entry, found in zip(entries, weighed, strict=True)]
+        learned = self._train(owner, user, examples, [entry.shared for entry in entries])
+        entries = list(map(_with_steps, entries, learned))
+        for entry in entries:
+            cache.apply_beside_spam(self._ledger, entry, added=True)
+        self._ledger.add(*entries)
+        return entries
 
     def finish(self) -> None:
         """Record how much each user has taught that no review has seen."""
@@ -151,24 +164,34 @@ class Learner:
         self._cache.users.reclass(self._ledger, owner)
         self._classes.pop(owner, None)
 
-    def _mistake(self, draft: Draft, user: UserModel, presumed: bool | None, steps: Steps) -> int | None:
+    def _mistake(
+        self,
+        draft: Draft,
+        user: UserModel,
+        weighed: Weighed,
+        number: int,
+        presumed: bool | None,
+        steps: Steps,
+    ) -> int | None:
         """The class that the lesson takes its message out of, if it is a correction.
 
         The verdict is `presumed` right or wrong unless folders must be asked, whose `steps` are then planned.
         """
         reading, class_id, against = draft.sides.taught, draft.class_id, HAM_ID
         is_passed_over = draft.in_bulk and user.folders.passes_over(class_id, reading.identity)
-        if is_passed_over:
-            user.folders.plan_in_passing(reading.features, class_id, steps)
+        is_unfiled = is_passed_over and user.folders.plan_in_passing(reading.features, class_id, steps)
         sort = not (class_id == SPAM_ID or is_passed_over)
         wanted = HAM if is_passed_over else self.name_of(draft.owner, class_id)
-        if presumed is None or (sort and user.folders.has_folders()):
-            judgement = judge(self._cache, user, reading, self._settings, sort, taught=class_id)
+        if (presumed is None and not draft.hint) or (sort and user.folders.has_folders()):
+            judgement = Judge(self._cache, user, self._settings)(reading, weighed, number, sort, class_id)
             was_right, against = judgement.verdict.label == wanted, _class_of(judgement)
             if judgement.folders:
                 user.folders.plan(judgement.folders.scores, class_id, was_right, steps)
         else:
-            was_right = presumed and wanted in (HAM, SPAM)
+            was_right = bool(presumed) and wanted in (HAM, SPAM)
+        if steps.folders and is_passed_over:
+            # With folders to go by, mail is not `unsure` merely because no spam is known.
+            was_right = not is_unfiled and (was_right or not user.spam.is_ready())
         if draft.hint:
             return None
         # The user answers the verdict that moved the message, whatever the model has come to think since.
@@ -215,11 +238,14 @@ class Learner:
         self, owner: str, user: UserModel, examples: list[Example], shared: list[bool]
     ) -> list[Learned]:
         """As `sharing.learn`. What is taught with no user has no private model."""
-        recall = partial(self._cache.recall, self._ledger)
+        past = Past(partial(self._cache.recall, self._ledger), self._ledger.features)
         if owner != NOBODY:
-            return sharing.learn(user.spam, examples, shared, recall)
-        taken = train(self._cache.spam, examples, recall)
+            return sharing.learn(user.spam, examples, shared, past)
+        taken = train_round(self._cache.spam, examples, past)
         return [Learned(steps, None, each.is_correction) for each, steps in zip(examples, taken, strict=True)]
+
+    def _spam_model(self, user: UserModel) -> SpamModel:
+        return user.spam if any(user.spam.members) else self._cache.spam
 
     def _may_share(self, draft: Draft, user: UserModel, ahead: int) -> bool:
         """`ahead` of it in the round are that many shared lessons of its side."""
@@ -238,11 +264,18 @@ class Learner:
         return self._standings[owner]
 
 
+def _example(entry: Entry, weighed: Weighed, number: int) -> Example:
+    found = weighed.vector.of(number), weighed.evidence[number]
+    return Example(
+        entry.id, entry.identity, entry.class_id == SPAM_ID, entry.features, *found, entry.corrected
+    )
+
+
 def _with_steps(entry: Entry, learned: Learned) -> Entry:
-    if learned.shared or learned.private is not None or entry.private or entry.steps.shared:
-        steps = replace(entry.steps, shared=learned.shared, private=learned.private or ())
-        return entry._replace(private=learned.private is not None, steps=steps)
-    return entry
+    if not learned.shared and learned.private is None:
+        return entry
+    steps = replace(entry.steps, shared=learned.shared, private=learned.private or ())
+    return entry._replace(private=learned.private is not None, steps=steps)
 
 
 def _class_of(judgement: Judgement) -> int:

@@ -192,11 +192,9 @@ def _redo(teacher: Teacher, standing: Standing) -> None:
 def _enter_again(teacher: Teacher, lessons: list[Summary], shared: set[int]) -> None:
     """In their order, but those that leave the shared model do so first, so that none is trained on them."""
     entries = list(teacher.ledger.entries([each.id for each in lessons]))
-    staying = [
-        teacher.learner.enter_again(e, False) if e.shared and e.id not in shared else e for e in entries
-    ]
-    for old, entry in zip(entries, staying, strict=True):
-        teacher.learner.enter_again(entry, old.id in shared)
+    leaving = [entry for entry in entries if entry.shared and entry.id not in shared]
+    left = dict(zip((entry.id for entry in leaving), teacher.learner.enter_again(leaving, ()), strict=True))
+    teacher.learner.enter_again([left.get(entry.id, entry) for entry in entries], shared)
 
 
 def _quota(teacher: Teacher, own: list[Summary]) -> float:

@@ -116,6 +116,12 @@ def label_of(replica: Replica, owner: str, reading: Reading) -> str | None:
     return names[found[-1].class_id] if found else None
 
 
+def untaught(replica: Replica, owner: str, readings: Sequence[Reading]) -> set[bytes]:
+    with replica.reading() as ledger:
+        taught = ledger.taught_among(owner, [each for reading in readings for each in identities(reading)])
+    return {reading.identity for reading in readings if taught.isdisjoint(identities(reading))}
+
+
 def _counted(ledger: Ledger) -> dict[str, Counter[str]]:
     names = FIXED_NAMES | {known.id: known.name for known in ledger.classes()}
     held: defaultdict[str, Counter[str]] = defaultdict(Counter)

@@ -12,7 +12,7 @@ from nbfilter.config.model import Model
 from nbfilter.engine import classes
 from nbfilter.engine.identities import identities
 from nbfilter.engine.judging import judge
-from nbfilter.engine.learning import Draft, Learner
+from nbfilter.engine.learning import BULK, Draft, Learner
 from nbfilter.engine.model_cache import ModelCache
 from nbfilter.engine.reports import sides_of, stored_sides
 from nbfilter.entry import SPAM_ID, Entry, FolderClass
@@ -25,9 +25,6 @@ from nbfilter.store.ledger import Ledger
 from nbfilter.store.past_lessons import Label
 from nbfilter.tokens.tokeniser import VERSION
 from nbfilter.verdict import Verdict
-
-# More lessons than this at one time are a mailbox, and not somebody's corrections.
-_BULK = 50
 
 
 class Checked(NamedTuple):
@@ -56,7 +53,7 @@ class Teacher:
         for lesson in lessons:
             wanted[lesson.owner] += identities(lesson.reading)
         self._taught = {owner: self.ledger.taught_among(owner, each) for owner, each in wanted.items()}
-        in_bulk = len(lessons) > _BULK
+        in_bulk = len(lessons) > BULK
         receipts = [(self._measured if measure else self._teach)(lesson, in_bulk) for lesson in lessons]
         self.learner.flush()
         return receipts

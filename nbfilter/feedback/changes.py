@@ -166,7 +166,8 @@ class Changes:
     def _teach_first(self, new: SeenCopy, teaching: Teaching, reading: Reading) -> None:
         """Where mail lies is weaker evidence than any label but one that this look gave to another copy."""
         look = self._look
-        if new.identity in self._first_taught or look.filter.label_of(reading, look.user) is None:
+        is_free = new.identity in self._first_taught or new.identity in look.untaught
+        if is_free or look.filter.label_of(reading, look.user) is None:
             self._first_taught.add(new.identity)
             look.teach(new, teaching, reading)
 

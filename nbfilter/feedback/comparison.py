@@ -18,6 +18,7 @@ from nbfilter.feedback.look import Arrival, Look
 from nbfilter.feedback.renames import follow_folders
 from nbfilter.feedback.restored_mail import RestoredMail
 from nbfilter.feedback.rules import Tag
+from nbfilter.lessons import Reading
 from nbfilter.message.identity import delivery_digest
 from nbfilter.message.tagging import header_end
 from nbfilter.store.mailbox_state import ERASED, LEFT, FolderRecord, MailboxState, Place, SeenCopy
@@ -30,6 +31,8 @@ BATCH = 200
 _SAMPLED = 50
 # A look that fails has read only one batch more than it has recorded.
 _MOST_GLIMPSES = 10 * BATCH
+# This much mail is read together. More would be no quicker.
+_BYTES_AT_ONCE = 200_000
 
 Glimpses = dict[Place, SeenCopy]
 """The new mail that looks have read since one last came to its end."""
@@ -80,7 +83,7 @@ class Comparison:
         yield from self._in_batches(self._take_in, list(filter(self._was_there, arrivals)))
         yield from self._in_batches(self._restored.take_early, self._restored.early_copies())
         self._restored.report()
-        look.is_old, look.forgotten = not look.habits.known, set()
+        look.is_old, look.forgotten, look.untaught = not look.habits.known, set(), set()
         yield from self._in_batches(self._note_files, list(found.replaced))
         yield from self._in_batches(self._note_marks, found.remarked)
         yield from self._in_batches(self._note_departures, sorted(found.leaving))
@@ -105,7 +108,7 @@ class Comparison:
         look = self._look
         later = [place for place in later if place not in look.found.overtaken]
         if later and not look.upheaval.is_on:
-            sample = [each for place in later[:: -1 - len(later) // _SAMPLED] if (each := self._fetch(place))]
+            sample = self._fetch(later[:: -1 - len(later) // _SAMPLED])
             look.batch.recall(arrival.copy for arrival in sample)
             look.moves = look.seen.moves.of(arrival.copy.identity for arrival in sample)
             self._restored.witness(sample)
@@ -114,7 +117,7 @@ class Comparison:
     def _take_in(self, places: Sequence[Place]) -> None:
         look = self._look
         look.is_old = self._was_there(places[0])
-        found = [arrival for place in places if (arrival := self._fetch(place))]
+        found = self._fetch(places)
         if self._backlog:
             self._backlog.count(places)
         readings = [arrival.reading for arrival in found]
@@ -129,6 +132,7 @@ class Comparison:
             self._restored.witness(found)
         is_no_news = look.is_old or look.upheaval.is_on
         look.forgotten = look.seen.forgotten(each.identity for each in readings) if is_no_news else set()
+        look.untaught = look.filter.untaught(readings, look.user) if look.is_old else set()
         sent = []
         for arrival in found:
             new = self._changes.traced(arrival)
@@ -199,12 +203,23 @@ class Comparison:
                 headers += [raw[: header_end(raw)]] if raw else []
         self._report_sent(headers)
 
-    def _fetch(self, place: Place) -> Arrival | None:
-        look = self._look
-        if (raw := look.read(place)) is None:
-            return None
+    def _fetch(self, places: Sequence[Place]) -> list[Arrival]:
+        """Those that can be read."""
+        found: list[Arrival] = []
+        raws: dict[Place, bytes] = {}
+        for number, place in enumerate(places, 1):
+            if (raw := self._look.read(place)) is not None:
+                raws[place] = raw
+            if number == len(places) or sum(map(len, raws.values())) >= _BYTES_AT_ONCE:
+                found += map(
+                    self._arrival, raws, raws.values(), self._look.filter.read_many([*raws.values()])
+                )
+                raws = {}
+        return found
+
+    def _arrival(self, place: Place, raw: bytes, reading: Reading) -> Arrival:
+        look, tag = self._look, Tag.of(raw)
         folder, key = place
-        tag, reading = Tag.of(raw), look.filter.read(raw)
         copy = SeenCopy(
             folder,
             key,

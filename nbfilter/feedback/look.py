@@ -37,7 +37,7 @@ class Look:
     """`now` is by the mailbox's clock, and is no earlier than `latest`.
 
     Of the mail in hand, `is_old` says that it was there before the first look, `moves` are those that `sort`
-    has made, and `forgotten` are the messages that only a move may teach again.
+    has made, `forgotten` are the messages that only a move may teach again, and `untaught` have no lesson.
     `unfinished` are the folders in which something could not be read.
     """
 
@@ -63,6 +63,7 @@ class Look:
         self.batch, self.is_old = Batch(seen, self.found), False
         self.moves: dict[bytes, Move] = {}
         self.forgotten: set[bytes] = set()
+        self.untaught: set[bytes] = set()
         self.unfinished: set[str] = set()
 
     def teach(self, copy: SeenCopy, teaching: Teaching | None, reading: Reading | None = None) -> None:

@@ -48,10 +48,17 @@ def retrain(model: SpamModel, entry: Entry, recall: Recall) -> Counter[int]:
     model.enter(entry.id, vector, is_spam, -1, counted)
     evidence = model.evidence(vector, counted_as=None if counted else is_spam)
     example = Example(
-        entry.id, entry.identity, is_spam, vector, evidence, is_correction=False, is_counted=counted
+        entry.id,
+        entry.identity,
+        is_spam,
+        entry.features,
+        vector,
+        evidence,
+        is_correction=False,
+        is_counted=counted,
     )
     gains = Counter({entry.id: -held})
-    for target, amount in train(model, [example], recall)[0]:
+    for target, amount in train(model, example, recall):
         gains[target] += amount
     if gains[entry.id] < 0:
         # Spam starts with part of its amount, and this one had already earned more.

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from nbfilter.entry import Amounts
 from nbfilter.model.parameters import Sharing
-from nbfilter.model.spam.scoring import PrivateSpam, Recall
-from nbfilter.model.spam.training import Example, is_clear, margin, train
+from nbfilter.model.spam.rounds import Past, train_round, weigh_all, weigh_learned
+from nbfilter.model.spam.scoring import PrivateSpam, SpamModel
+from nbfilter.model.spam.training import Example, is_clear, margin
 
 
 class Learned(NamedTuple):
@@ -36,32 +37,19 @@ def quota(others: int, rule: Sharing) -> float:
     return others if others >= rule.quota_from else math.inf
 
 
-def learn(
-    own: PrivateSpam, examples: Sequence[Example], shared: Sequence[bool], recall: Recall
-) -> list[Learned]:
+def learn(own: PrivateSpam, examples: Sequence[Example], shared: Sequence[bool], past: Past) -> list[Learned]:
     """`examples` hold the evidence of the user's own model, and `shared` says which are everyone's."""
-    rule, has_own = own.parameters.sharing, any(own.members)
-    public = [e._replace(evidence=own.shared.evidence(e.vector)) for e in examples] if has_own else examples
+    public = examples
+    if any(own.members):
+        found = weigh_all(own.shared, [each.features for each in examples])
+        public = [
+            e._replace(evidence=part.evidence[at]) for e, (part, at) in zip(examples, found, strict=True)
+        ]
     offered = list(compress(public, shared))
-    in_public = dict(
-        zip((each.entry_id for each in offered), train(own.shared, offered, recall), strict=True)
-    )
+    in_public = _trained(own.shared, offered, past)
     for each in offered:
         own.lessons_shared[each.is_spam] += 1
-    private = []
-    for example, is_shared in zip(examples, shared, strict=True):
-        is_spam = example.is_spam
-        if not is_shared:
-            if own.messages[is_spam] < rule.plenty or margin(own, example.evidence, is_spam) < rule.no_news:
-                private.append(example)
-        elif len(examples) > 1 and is_clear(own, example.evidence, is_spam):
-            continue
-        # The private model makes up for what other people's lessons keep the shared one from taking in.
-        elif has_own or (in_public[example.entry_id] and own.others_shared):
-            evidence = own.evidence(example.vector, counted_as=is_spam)
-            if margin(own, evidence, is_spam) < rule.taken_in:
-                private.append(example._replace(evidence=evidence, is_counted=False))
-    in_private = dict(zip((each.entry_id for each in private), train(own, private, recall), strict=True))
+    in_private = _trained(own, _private(own, examples, in_public), past)
     # By the counts, since the linear weights come to agree with a few wrong lessons at once.
     return [
         Learned(
@@ -69,3 +57,29 @@ def learn(
         )
         for e in public
     ]
+
+
+def _trained(model: SpamModel, examples: list[Example], past: Past) -> dict[int, Amounts]:
+    return dict(zip((each.entry_id for each in examples), train_round(model, examples, past), strict=True))
+
+
+def _private(own: PrivateSpam, examples: Sequence[Example], in_public: dict[int, Amounts]) -> list[Example]:
+    """Those for the user's own model, once the shared one has learned its part."""
+    rule, chosen, doubtful = own.parameters.sharing, [], []
+    for each in examples:
+        if each.entry_id not in in_public:
+            is_scarce = own.messages[each.is_spam] < rule.plenty
+            if is_scarce or margin(own, each.evidence, each.is_spam) < rule.no_news:
+                chosen.append(each)
+        # The private model makes up for what other people's lessons keep the shared one from taking in.
+        elif any(own.members) or (in_public[each.entry_id] and own.others_shared):
+            if len(examples) == 1 or not is_clear(own, each.evidence, each.is_spam):
+                doubtful.append(each)
+    if doubtful:
+        weighed = weigh_learned(own, [e.features for e in doubtful], [e.is_spam for e in doubtful])
+        chosen += [
+            each._replace(evidence=evidence, is_counted=False)
+            for each, evidence in zip(doubtful, weighed.evidence, strict=True)
+            if margin(own, evidence, each.is_spam) < rule.taken_in
+        ]
+    return sorted(chosen, key=lambda each: each.entry_id)
