@@ -71,10 +71,11 @@ def _private(own: PrivateSpam, examples: Sequence[Example], in_public: dict[int,
             is_scarce = own.messages[each.is_spam] < rule.plenty
             if is_scarce or margin(own, each.evidence, each.is_spam) < rule.no_news:
                 chosen.append(each)
+        elif len(examples) > 1 and is_clear(own, each.evidence, each.is_spam):
+            continue
         # The private model makes up for what other people's lessons keep the shared one from taking in.
         elif any(own.members) or (in_public[each.entry_id] and own.others_shared):
-            if len(examples) == 1 or not is_clear(own, each.evidence, each.is_spam):
-                doubtful.append(each)
+            doubtful.append(each)
     if doubtful:
         weighed = weigh_learned(own, [e.features for e in doubtful], [e.is_spam for e in doubtful])
         chosen += [
