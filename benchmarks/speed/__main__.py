@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.speed import commands, endurance, growth, learning, serving
+from benchmarks.speed import commands, endurance, growth, learning, many_users, serving
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import HEAD, Row
 from benchmarks.tables import table
@@ -25,7 +25,12 @@ _USUAL: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "delivery": commands.delivery,
     "size": commands.size,
 }
-_TRIALS = _USUAL | {"growth": growth.growth, "first-look": learning.first_look, "soak": endurance.soak}
+_TRIALS = _USUAL | {
+    "users": many_users.many_users,
+    "growth": growth.growth,
+    "first-look": learning.first_look,
+    "soak": endurance.soak,
+}
 
 
 @click.command()
@@ -35,7 +40,10 @@ _TRIALS = _USUAL | {"growth": growth.growth, "first-look": learning.first_look, 
 @click.option("--peers/--no-peers", default=True, help="Whether to measure the other filters too.")
 @click.option("--model", type=click.Path(path_type=Path), help="Keep the large model here, or reuse it.")
 def main(corpora: Path, names: tuple[str, ...], scale: float, peers: bool, model: Path | None) -> None:
-    """Time nbfilter and its peers on CORPORA: the trials named, or all but growth, first-look and soak."""
+    """Time nbfilter and its peers on CORPORA: the trials named, or all but the long ones.
+
+    Those are users, growth, first-look and soak.
+    """
     click.echo(table(HEAD, []), nl=False)
     try:
         with TemporaryDirectory(prefix="nbfilter-peer-") as cache:

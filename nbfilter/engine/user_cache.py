@@ -6,6 +6,7 @@ cache of its own, with no lock, and be handed over. After any error it must be t
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from threading import Lock
 from typing import Protocol, TypeVar
 
@@ -60,6 +61,8 @@ class UserCache:
         sorts = owner not in map(user_of, self._config.folders.no_sort_for)
         folders = FolderModel(classes, parameters, self._scorer.signals, sorts)
         spam, labels = PrivateSpam(self._spam, [0, 0]), []
+        # The corrections, which are few enough to keep until the folders need them too.
+        read: dict[int, Entry] = {}
 
         def noted(lessons: Iterable[Summary]) -> Iterator[Summary]:
             for lesson in pace(lessons):
@@ -67,11 +70,15 @@ class UserCache:
                 labels.append(lesson[:2])
                 yield lesson
 
-        if owner == NOBODY:
-            corrections, senders = Corrections(parameters.near_duplicates), self._senders
-        else:
+        def fetch(ids: list[int]) -> Iterator[Entry]:
+            others = ledger.entries([each for each in ids if each not in read])
+            return pace(chain(filter(None, map(read.get, ids)), others))
+
+        corrections, senders = Corrections(parameters.near_duplicates), self._senders
+        if owner != NOBODY:
             senders = SenderBook(noted(ledger.each_summary(owner)), teachers.contacts(ledger.session, owner))
-            corrections = corrections_of(ledger, owner, self._scorer, pace)
+            for entry in pace(ledger.latest_corrections(owner, parameters.near_duplicates.remembered)):
+                corrections.apply(read.setdefault(entry.id, entry), True)
             spam.fill(pace(ledger.private_lessons(owner)), partial(self._recall, ledger))
         user = UserModel(spam, folders, corrections, senders, Lock())
         if early:
@@ -79,7 +86,7 @@ class UserCache:
         if folders.classes:
             if NOBODY in self.teachers_of(owner):
                 labels += (lesson[:2] for lesson in pace(ledger.each_summary(NOBODY)))
-            folders.fill(pace(labels), lambda ids: pace(ledger.entries(ids)))
+            folders.fill(pace(labels), fetch)
         self.held.add(owner, user)
         return user
 
@@ -180,9 +187,9 @@ class UserCache:
         return self._spam.vector(ledger.features(entry_id))
 
 
-def corrections_of(ledger: Ledger, owner: str, scorer: Scorer, pace: Pace = iter) -> Corrections:
+def corrections_of(ledger: Ledger, owner: str, scorer: Scorer) -> Corrections:
     rule = scorer.parameters.near_duplicates
     corrections = Corrections(rule)
-    for entry in pace(ledger.latest_corrections(owner, rule.remembered)):
+    for entry in ledger.latest_corrections(owner, rule.remembered):
         corrections.apply(entry, True)
     return corrections

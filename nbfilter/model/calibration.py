@@ -66,8 +66,9 @@ class Mixture(Sums):
             default + trust * min(reach, max(-reach, sums[at])) for at, default, reach, _ in self._weights
         ]
 
-    def plan(self, gradient: Sequence[float], was_right: bool) -> tuple[int, ...]:
-        pace = _UNIT / math.sqrt(self.sums[0] + self._parameters.settling)
+    def plan(self, gradient: Sequence[float], was_right: bool, unscored: int = 0) -> tuple[int, ...]:
+        """Lessons that went `unscored` shorten the step too, or the weights would wander with the sample."""
+        pace = _UNIT / math.sqrt(self.sums[0] + unscored + self._parameters.settling)
         step = [1, int(was_right)] + [0] * (len(self.sums) - _TALLIES)
         for slope, (at, _, reach, rate) in zip(gradient, self._weights, strict=True):
             step[at] = min(reach, max(-reach, self.sums[at] + round(pace * (rate * slope)))) - self.sums[at]

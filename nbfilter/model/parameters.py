@@ -300,9 +300,12 @@ class FolderScoring(Struct, frozen=True):
     sharpness: float = 4.0
     # Once this many lessons are held, only one in `thinning` of those taught in bulk is scored in full.
     # The rest train the linear signal alone, by a look-up with a smaller sample.
-    all_scored: int = 200
+    all_scored: int = 1000
     thinning: int = 8
     passing_sample: int = 30
+    passing_lag: int = 16
+    # Such a lesson is a correction if that signal gave the other classes this much.
+    missed_from: float = 0.5
     # Of a mass move, after this many in a row the rest train nothing.
     long_run: int = 100
     # Messages that a folder needs before mail is filed there.

@@ -27,6 +27,7 @@ class Census:
     def __init__(self, held: HeldMail, dormant: NDArray[np.bool_]) -> None:
         held.take_in()
         self.held, self.dormant, self.has_dormant = held, dormant, bool(np.count_nonzero(dormant))
+        self.size = len(held.rows)
         self.messages: Floats = held.messages * ~dormant
         self.barred: Floats = np.where(self.messages, 0.0, -np.inf)
         self.sizes: Floats = np.maximum(held.messages, 1.0)
@@ -66,7 +67,11 @@ class Neighbours:
         cells = self.rows * GROUPS
         cells += self.groups.take(self.at)
         self.products: Floats = held.scales.take(cells)
-        self.products *= (self.weights * self.rarity).take(self.at)
+        ours = self.weights * self.rarity
+        if sample < held.parameters.sample:
+            # Each posting of a smaller sample stands for several of the usual one.
+            ours *= np.minimum(np.maximum(self.holders, sample), held.parameters.sample) / sample
+        self.products *= ours.take(self.at)
         likeness = sums_by(self.rows, self.products, 1)
         (self.similar,) = likeness.nonzero()
         self.likeness: Floats = likeness.take(self.similar)

@@ -65,6 +65,8 @@ class FolderModel:
         self._census: Census | None = None
         self.habits = Habits(self.columns, parameters.filing)
         self._profile: Profile | None = None
+        # How many of the held lessons trained the linear signal alone.
+        self._in_passing = 0
         # For each class: the numbers of the entries that are held, and how many are too old for that.
         self._entries: list[list[int]] = [[] for _ in self._ids]
         self.too_old = [0] * len(self._ids)
@@ -196,13 +198,19 @@ class FolderModel:
             steps.reliability = self.reliability.plan(chances, column, was_right)
             if self.messages[column]:
                 gradient = scores.table[:, column] - scores.table @ chances
-                steps.mixing = self.mixture.plan(gradient.tolist(), was_right)
+                steps.mixing = self.mixture.plan(gradient.tolist(), was_right, self._in_passing)
 
-    def plan_in_passing(self, features: Features, class_id: int, steps: Steps) -> None:
-        """For a lesson that it `passes_over`: the step of softmax regression alone, from a quick look-up."""
-        if self.has_folders() and not self._is_in_a_run(class_id):
-            found = Neighbours(self._census_for(class_id), features, self._parameters.passing_sample)
-            steps.folders = self._linear_step(found, class_id)
+    def plan_in_passing(self, features: Features, class_id: int, steps: Steps) -> bool:
+        """For a lesson that it `passes_over`: the step of softmax regression alone, from a quick look-up.
+
+        Gives whether the message would have been left in INBOX though it belongs in a folder.
+        """
+        if not self.has_folders() or self._is_in_a_run(class_id):
+            return False
+        rule = self._parameters
+        found = Neighbours(self._census_for(class_id, rule.passing_lag), features, rule.passing_sample)
+        steps.folders = self._linear_step(found, class_id)
+        return class_id != HAM_ID and steps.folders[0][1] > UNIT * rule.missed_from
 
     def counts(self, features: Features) -> Counts:
         """For the textbook models: every posting of these features, which must all be of indexed groups."""
@@ -216,8 +224,11 @@ class FolderModel:
         at, rows, _ = held.index.postings(features)
         return Counts(held.counts(at, rows, len(features)), self.messages, self._profile)
 
-    def _census_for(self, taught: int | None) -> Census:
-        self._census = census = self._census or Census(self._held, self.habits.dormant())
+    def _census_for(self, taught: int | None, lag: int = 0) -> Census:
+        """The latest few lessons, up to `lag`, may be missing from it and from the index."""
+        census = self._census
+        if census is None or len(self._held.rows) > census.size + lag:
+            census = self._census = Census(self._held, self.habits.dormant())
         if census.has_dormant and taught in self.columns and census.dormant[self.columns[taught]]:
             dormant = census.dormant.copy()
             dormant[self.columns[taught]] = False
@@ -246,13 +257,15 @@ class FolderModel:
 
     def _remove(self, entry: Entry) -> None:
         self._count(entry, added=False)
+        self._census = None
         self._entries[self.columns[entry.class_id]].remove(entry.id)
         self._held.remove(entry.id, self._indexed(entry))
 
     def _count(self, entry: Entry, added: bool) -> None:
-        sign, self._census = 1 if added else -1, None
+        sign = 1 if added else -1
         if self._profile:
             self._profile.update(self.counts(self._indexed(entry)).rows, self.columns[entry.class_id], sign)
+        self._in_passing += sign * bool(entry.steps.folders and not entry.steps.scales)
         self.habits.apply(entry, added)
         self.mixture.apply(entry.steps.mixing, sign)
         self.reliability.apply(entry.steps.reliability, sign)
