@@ -11,7 +11,6 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from importlib import import_module
 from typing import Self
 
 from nbfilter.config.listen import Listen
@@ -20,6 +19,7 @@ from nbfilter.config.settings import Config
 from nbfilter.daemon.child import EXIT_SECONDS, Child
 from nbfilter.daemon.notify import Notifier
 from nbfilter.daemon.outage import is_outage
+from nbfilter.daemon.preloading import preload
 from nbfilter.daemon.shared_state import SharedState
 from nbfilter.daemon.workers import Service, relaying, watching
 from nbfilter.endpoints.accepting import Slot, shared_counts
@@ -139,6 +139,7 @@ class Supervisor:
             location = _prepared_database(config, may_be_down=not old)
             # The watcher's settings are checked while refusing them is still possible.
             Roles(config.folders)
+            preload(config)
             counts = shared_counts(config.processes())
             self._start([relaying] * _workers(config), config, sockets, counts)
             undo.pop_all()
@@ -154,8 +155,6 @@ class Supervisor:
         """All of them, or none."""
         dropped = [sock for sock in self._sockets if sock not in sockets]
         shared, first = self._shared_for(config), len(self._children)
-        if shared:
-            import_module("nbfilter.daemon.monitoring")  # Once, for the children to share.
         try:
             for service in services:
                 pipes = [child.pipe for child in self._children]

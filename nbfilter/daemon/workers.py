@@ -17,16 +17,16 @@ from typing import TYPE_CHECKING
 import uvloop
 
 from nbfilter.config.settings import Config
-from nbfilter.daemon.allocator import return_large_blocks
+from nbfilter.daemon.allocator import return_large_blocks, share_one_heap
 from nbfilter.daemon.lazy_filter import LazyFilter
 from nbfilter.daemon.shared_state import SharedState
 from nbfilter.endpoints.accepting import Acceptor, Slot
 from nbfilter.endpoints.listeners import Listeners
 from nbfilter.engine.recorder import Recorder as PlainRecorder
 from nbfilter.errors import NBFilterError, StoreError
-from nbfilter.feedback.watcher import Watcher
 
 if TYPE_CHECKING:
+    from nbfilter.feedback.watcher import Watcher
     from nbfilter.web.recorder import Recorder
 
 # What a service does between being retired and being stopped.
@@ -100,7 +100,9 @@ async def watching(
             starting.result().stop()
 
 
-async def _start_watcher(config: Config, mail_filter: LazyFilter) -> Watcher:
+async def _start_watcher(config: Config, mail_filter: LazyFilter) -> "Watcher":
+    from nbfilter.feedback.watcher import Watcher
+
     while True:
         with suppress(StoreError):
             watcher = Watcher(config, await asyncio.to_thread(mail_filter.opened))
@@ -109,7 +111,7 @@ async def _start_watcher(config: Config, mail_filter: LazyFilter) -> Watcher:
         await asyncio.sleep(_REOPEN_SECONDS)
 
 
-def _end_on_failure(task: asyncio.Task[Watcher]) -> None:
+def _end_on_failure(task: "asyncio.Task[Watcher]") -> None:
     if not task.cancelled() and task.exception():
         signal.raise_signal(signal.SIGTERM)
 
@@ -118,6 +120,7 @@ def run(service: Running, pipe: Connection) -> None:
     # A terminal sends these to the whole process group, and the supervisor decides what they mean.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+    share_one_heap()
     uvloop.run(_until_stopped(service, pipe))
 
 
