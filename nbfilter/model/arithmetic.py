@@ -31,7 +31,7 @@ def sums_by(keys: NDArray[Any], values: Floats, size: int) -> Floats:
 
 def softmax(scores: Floats) -> Floats:
     odds: Floats = np.exp(scores - scores[scores.argmax()])
-    odds /= odds.sum()
+    odds /= sum(odds.tolist())
     return odds
 
 

@@ -59,12 +59,19 @@ class Mixture(Sums):
     def __init__(self, weights: Sequence[Weight], parameters: Calibration) -> None:
         super().__init__(1 + max(weight.place for weight in weights), parameters)
         self._weights = [(_TALLIES + w.place, w.default, int(w.reach * _UNIT), w.rate) for w in weights]
+        self._current: list[float] = []
+
+    def apply(self, step: Sequence[int], sign: int) -> None:
+        super().apply(step, sign)
+        self._current = []
 
     def weights(self) -> list[float]:
-        trust, sums = self._trust() / _UNIT, self.sums
-        return [
-            default + trust * min(reach, max(-reach, sums[at])) for at, default, reach, _ in self._weights
-        ]
+        if not self._current:
+            trust, sums = self._trust() / _UNIT, self.sums
+            self._current = [
+                default + trust * min(reach, max(-reach, sums[at])) for at, default, reach, _ in self._weights
+            ]
+        return self._current
 
     def plan(self, gradient: Sequence[float], was_right: bool, unscored: int = 0) -> tuple[int, ...]:
         """Lessons that went `unscored` shorten the step too, or the weights would wander with the sample."""
@@ -83,22 +90,21 @@ class Reliability(Sums):
 
     def adjusted(self, chances: Floats) -> Floats:
         """The likeliest class stays so, and the others share the change."""
-        best = int(chances.argmax())
-        top = float(chances[best])
-        others = chances.copy()
-        others[best] = 0
-        rest = float(others.sum())
+        others = chances.tolist()
+        best = others.index(top := max(others))
+        del others[best]
+        rest = sum(others)
         if rest < SMALLEST:
             return chances
         prior = self._parameters.prior_lessons * _UNIT
         gap = sum(share * self.sums[at + 1] / (self.sums[at] + prior) for at, share in _neighbours(top))
-        second = float(others.max()) / rest
+        second = max(others) / rest
         most = 1 - rest * self._parameters.least_rest
         least = min(top, second / (1 + second) + _BARELY_AHEAD)
         wanted = max(min(top + self._trust() * gap, most), least)
-        others *= (1 - wanted) / rest
-        others[best] = wanted
-        return others
+        adjusted: Floats = chances * ((1 - wanted) / rest)
+        adjusted[best] = wanted
+        return adjusted
 
     def plan(self, chances: Floats, column: int, was_right: bool) -> tuple[int, ...]:
         top = float(chances.max())

@@ -19,7 +19,6 @@ from nbfilter.model.folders.chances import (
     for_mistakes,
     without_weak_guesses,
 )
-from nbfilter.model.folders.open_set import kept_shares
 from nbfilter.model.folders.scoring import FolderModel, Scores
 from nbfilter.model.folders.signals import LINEAR, SIGNALS, Signal
 from nbfilter.model.parameters import Parameters
@@ -101,11 +100,9 @@ class Mixed:
             stages.append((TRACK_RECORD, chances))
         if (rule := self.parameters.open_set) and (census.has_dormant or _expects_other_mail(spam, folders)):
             holders = spam.holders(slots_of(found.features)) - found.left_out
-            known = sum(spam.messages) - int(folders.messages.dot(census.dormant))
-            chances = chances * kept_shares(
-                found.features, found.counts, census.messages, holders, known, rule
-            )
-            chances[0] += max(0.0, 1 - chances.sum())
+            familiarity = census.familiarity(sum(spam.messages), rule)
+            chances = chances * familiarity.kept_shares(found.groups, found.counts, holders)
+            chances[0] += max(0.0, 1 - sum(chances.tolist()))
             stages.append((UNFAMILIAR, chances))
         if allowance and share:
             chances = without_weak_guesses(chances, share, allowance)
@@ -115,8 +112,9 @@ class Mixed:
     def folder_terms(self, folders: FolderModel, scores: Scores, ours: int, theirs: int) -> Terms:
         found = scores.found
         prior, weights, others = 0.0, np.zeros(len(found.places)), []
-        for signal, weight, row in zip(self.signals, folders.mixture.weights(), scores.table, strict=True):
-            lead = weight * float(row[ours] - row[theirs])
+        gaps = (scores.table[:, ours] - scores.table[:, theirs]).tolist()
+        for signal, weight, gap in zip(self.signals, folders.mixture.weights(), gaps, strict=True):
+            lead = weight * gap
             if signal.terms:
                 weights += weight * signal.terms(found, ours, theirs)
             elif signal.description:
@@ -193,8 +191,8 @@ def _expects_other_mail(spam: SpamModel, folders: FolderModel) -> bool:
     """Not if someone has named two or more classes of their own, and no ham: those are then all there are."""
     sorted_away = folders.messages[1:]
     return (
-        any(known.bound for known in folders.classes)
+        bool(folders.messages[0])
+        or any(known.bound for known in folders.classes)
         or bool(np.count_nonzero(sorted_away) < 2)
-        or bool(folders.messages[0] > 0)
         or bool(spam.messages[False] > sorted_away.sum() + sum(folders.too_old))
     )

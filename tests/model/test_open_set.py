@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nbfilter.features import HASH_BITS, Group
-from nbfilter.model.folders.open_set import kept_shares
+from nbfilter.model.folders.open_set import Familiarity
 from nbfilter.model.parameters import OpenSet
 
 WORDS = 40
@@ -14,7 +14,9 @@ def kept(known_words, ham=0, elsewhere=0):
     counts = np.zeros((len(FEATURES), 2), dtype=np.intp)
     counts[:known_words, 1] = 4
     holders = (counts[:, 1] + elsewhere * (counts[:, 1] > 0)).astype(np.int32)
-    shares = kept_shares(FEATURES, counts, np.array([ham, 4.0]), holders, 204 + ham, OpenSet())
+    shares = Familiarity(np.array([ham, 4.0]), 204 + ham, OpenSet()).kept_shares(
+        FEATURES >> HASH_BITS, counts, holders
+    )
     assert shares[0] == 1
     return shares[1]
 

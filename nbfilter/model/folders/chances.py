@@ -20,15 +20,18 @@ SAME_SENDER = "the folder is kept for this sender"
 
 def for_mistakes(folders: FolderModel, scores: Scores, share: float, rule: OnlyMistakes) -> Floats:
     """As `folders.mixed`, but with other weights as far as the lessons are only mistakes."""
-    extra = np.array([rule.signals.get(signal.name, 0.0) for signal in folders.signals])
-    log_odds = (share * extra + folders.mixture.weights()) @ scores.table
+    weights = zip(folders.signals, folders.mixture.weights(), strict=True)
+    log_odds = np.dot(
+        [share * rule.signals.get(signal.name, 0.0) + own for signal, own in weights], scores.table
+    )
     log_odds[0] += share * rule.ham
     return scores.probabilities(log_odds)
 
 
 def without_weak_guesses(chances: Floats, share: float, rule: OnlyMistakes) -> Floats:
     """Ham gains what the folders lose. `share` is how far the lessons are only mistakes."""
-    filed, ham = chances[1:].sum(), chances[0]
+    ham, *others = chances.tolist()
+    filed = sum(others)
     if filed >= rule.weak_below:
         return chances
     shortfall = filed / ham * (1 - rule.weak_below) / rule.weak_below
@@ -41,6 +44,8 @@ def without_weak_guesses(chances: Floats, share: float, rule: OnlyMistakes) -> F
 def by_sender(chances: Floats, habits: Habits, sender: int, rule: Filing) -> Stages:
     """A folder of one sender's mail takes that sender's, and not mail that resembles or quotes it."""
     stages: Stages = []
+    if not habits.has_senders_folder():
+        return stages
     if (too_high := habits.kept_for_another(sender) & (chances > rule.others_at_most)).any():
         chances = np.where(too_high, rule.others_at_most, chances)
         chances[0] += 1 - chances.sum()

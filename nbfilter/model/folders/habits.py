@@ -88,6 +88,9 @@ class Habits:
         found[0] = False
         return found
 
+    def has_senders_folder(self) -> bool:
+        return any(self._only_sender.tolist())
+
     def kept_for_another(self, sender: int) -> NDArray[np.bool_]:
         """The folders that hold one sender's mail alone, and not this sender's."""
         found: NDArray[np.bool_] = (self._only_sender != 0) & (self._only_sender != sender)
@@ -102,6 +105,8 @@ class Habits:
     def caution(self, column: int, lessons: Sequence[int]) -> float:
         """How far a folder's threshold is on the way to 1. `lessons` are its entries' numbers, in order."""
         rule, columns = self._rule, self._columns
+        if not self._taken_out:
+            return 0.0
         taken_out = sorted(
             entry_id
             for class_id, moves in self._taken_out.items()

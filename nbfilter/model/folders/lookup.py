@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbfilter.features import GROUPS, HASH_BITS, Features
-from nbfilter.model.arithmetic import TINY, Floats, Whole, sums_by
+from nbfilter.model.arithmetic import SMALLEST, TINY, Floats, Whole, sums_by
 from nbfilter.model.folders.held import HeldMail
+from nbfilter.model.folders.open_set import Familiarity
+from nbfilter.model.parameters import OpenSet
 
 # Messages whose dates are this far apart count half. Dates are the messages' own, so the order of learning
 # does not matter.
@@ -35,6 +37,15 @@ class Census:
         usual = held.features.dot(~dormant) / np.count_nonzero(self.messages)
         padded = held.features + held.parameters.size_padding * usual
         self.rates: Floats = usual / held.parameters.smoothing / padded
+        self._asleep = int(held.messages.dot(dormant))
+        self._familiarity: Familiarity | None = None
+
+    def familiarity(self, good_and_spam: int, rule: OpenSet) -> Familiarity:
+        """Given how many messages the spam model has learned."""
+        known = good_and_spam - self._asleep
+        if self._familiarity is None or self._familiarity.known != known:
+            self._familiarity = Familiarity(self.messages, known, rule)
+        return self._familiarity
 
 
 class Neighbours:
@@ -80,7 +91,7 @@ class Neighbours:
 class Lookup(Neighbours):
     """Also, by indexed feature: `count_weights`, and with a column for each class `counts` and `log_rates`.
 
-    By similar message: its `closeness` in time, which is 1 for the same date.
+    By similar message: its `closeness` in time, which is 1 for the same date. `nearest` is the top likeness.
     """
 
     def __init__(self, census: Census, features: Features, sent_at: int) -> None:
@@ -91,6 +102,7 @@ class Lookup(Neighbours):
         self.counts: Floats = held.counts(self.at, self.rows, len(self.features)).astype(np.float64)
         # The multinomial log-likelihoods, above that of a feature which a class has never had.
         self.log_rates: Floats = np.log(self.counts * census.rates + 1.0)
+        self.nearest = float(np.maximum.reduce(self.likeness, initial=SMALLEST))
         seconds_apart = np.abs(held.sent_at.take(self.similar) - float(sent_at))
         self.closeness: Floats = _HALF_AT_SECONDS / (_HALF_AT_SECONDS + seconds_apart)
         self._columns = held.column.take(self.similar)

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nbfilter.features import Group
-from nbfilter.model.arithmetic import SMALLEST, Floats, sums_by
+from nbfilter.model.arithmetic import Floats, sums_by
 from nbfilter.model.folders.lookup import Lookup, Neighbours
 
 # A sender's record counts as having this much more mail, so that one message does not settle it.
 _SENDER_PADDING = 0.3
 # From this likeness up to 1, a message is more and more the same one.
 _TWIN_ABOVE = 0.8
+_SENDERS = np.array([Group.SENDER, Group.SENDER + 1])
 
 
 class Signal(NamedTuple):
@@ -80,7 +81,7 @@ def _likeness(found: Lookup) -> Floats:
 
 
 def _nearest_in_time(found: Lookup) -> Floats:
-    near = found.likeness / found.likeness.max(initial=SMALLEST)
+    near = found.likeness / found.nearest
     return found.by_class(near * near * near * found.closeness)
 
 
@@ -89,7 +90,7 @@ def _activity(found: Lookup) -> Floats:
 
 
 def _sender(found: Lookup) -> Floats:
-    senders = slice(*found.groups.searchsorted((Group.SENDER, Group.SENDER + 1)).tolist())
+    senders = slice(*found.groups.searchsorted(_SENDERS).tolist())
     record: Floats = found.rarity[senders].dot(found.counts[senders])
     return record / float(sum(record.tolist()) + _SENDER_PADDING)
 
@@ -99,6 +100,8 @@ def _size(found: Lookup) -> Floats:
 
 
 def _twin(found: Lookup) -> Floats:
+    if found.nearest <= _TWIN_ABOVE:
+        return np.zeros(found.width)
     return np.tanh(found.by_class(np.maximum(found.likeness - _TWIN_ABOVE, 0)) / (1 - _TWIN_ABOVE))
 
 
