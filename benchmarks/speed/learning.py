@@ -1,5 +1,6 @@
 """Trials of learning much mail: `learn`, `train` and a site's first look. A failure is an NBFilterError."""
 
+import random
 import shutil
 import time
 from collections import Counter
@@ -73,7 +74,9 @@ def first_look(bench: Bench) -> Iterator[Row]:
 
 def site(bench: Bench, root: Path, users: int, each: int) -> None:
     """A Maildir for each user. The streams hold too little for a large site, so users have mail in common."""
-    unfiled, filed = cycle(_mail_of(bench, streams.SPAM_STREAMS)), _filed(bench, _FOLDERS)
+    pool, filed = _mail_of(bench, streams.SPAM_STREAMS), _filed(bench, _FOLDERS)
+    # Users of one site get much the same kinds of mail, and the streams do not.
+    unfiled = cycle(random.Random(0).sample(pool, len(pool)))
     names = sorted({label for label, _ in filed})
     for number in range(users):
         own = set(islice(cycle(names), number, number + _FOLDERS_A_USER))

@@ -39,6 +39,9 @@ SEARCH_SECONDS = 0.5
 MOST_UNANSWERED = 100_000
 # Looking for new Maildirs takes at most this share of a core, however many there are.
 SEARCH_SHARE = 0.003
+# First looks that take turns. With more, their users' models push one another out of memory, and a move in
+# any other mailbox waits for a batch from each.
+FIRST_LOOKS_AT_ONCE = 8
 
 
 @dataclass
@@ -54,6 +57,7 @@ class _Mailbox:
     rescan_at: float = 0.0
     failures: int = 0
     resumed: bool = True
+    is_first_look: bool = False
     work: Iterator[None] | None = None
     rereading: Rereading | None = None
     # Kept between steps of rereading, since a new view must list its folders again.
@@ -125,8 +129,10 @@ class Watcher:
         self._route(*self._cues.take())
         now = time.monotonic()
         busy = [box for box in self._mailboxes.values() if box.work or box.touched or now >= box.rescan_at]
+        first_looks = [box.root for box in busy if box.work and box.is_first_look]
+        held_back = set(first_looks[FIRST_LOOKS_AT_ONCE:])
         for box in busy:
-            if not self._stopping.is_set():
+            if not (self._stopping.is_set() or box.root in held_back):
                 self._advance(box)
         soonest = min([self._search_at, *(box.rescan_at for box in self._mailboxes.values())])
         if self._reread_some():
@@ -248,6 +254,7 @@ class Watcher:
             if not is_ours:
                 box.rescan_at = time.monotonic() + BUSY_SECONDS
                 return
+            box.is_first_look = not seen.habits().known
             view = MaildirView(box.root, self._roles, touched, thorough)
             box.rereading = box.rereading or Rereading(seen, self._filter, user)
             if box.view and box.view.folders != view.folders:
