@@ -52,6 +52,8 @@ def verdicts_at_once(
         if not (cache and users):
             return answers
         wanted = [number for number, (_, owner) in enumerate(mail) if owner in users]
+        # A user's own table is searched once for all their messages that stand together.
+        wanted.sort(key=lambda number: mail[number][1] or "")
         read = _read_at_once(reader, {number: mail[number][0] for number in wanted})
         readings, owners = list(read.values()), [mail[number][1] for number in read]
         judges = {owner: Judge(cache, user_model, config.model) for owner, user_model in users.items()}

@@ -37,6 +37,7 @@ _LEAST_SHOWN = 0.05
 # The largest number of half precision.
 _MOST_PART = 65504.0
 _FIELDS = re.compile(rb"\n(from|message-id|subject)[ \t]*+:(.*+(?:\n[ \t].*+){0,20})", re.IGNORECASE)
+_PART_NAMES = tuple(PART_NAMES[group] for group in Group)
 _UPSTREAM = {CALLED_SPAM: SPAM, PASSED_BY: HAM}
 _AFTER_THE_WORDS = np.uint32(Group.HEADER << HASH_BITS)
 
@@ -152,20 +153,20 @@ def _strongest_words(
     # Only the body, the structure, the sender and perhaps the subject have single words to name.
     weights = weights[: edges[Group.SENDER + 1]]
     weights[edges[Group.HEADER if config.storage.subjects else Group.SUBJECT] : edges[Group.HEADER + 1]] = 0
-    if not (reading.words and len(weights)):
+    best: dict[int, float] = {}
+    while len(best) < min(MOST_WORDS, len(weights)) and (weight := weights.item(at := weights.argmax())) > 0:
+        best[int(at)], weights[at] = weight, 0
+    if not (best and reading.words):
         return []
-    best = weights.argpartition(-min(MOST_WORDS, len(weights)))[-MOST_WORDS:]
-    features = reading.features.take(best)
-    found = zip(
-        weights.take(best).tolist(), features.tolist(), reading.words.spellings(features), strict=True
-    )
+    features = reading.features.take(list(best))
+    found = zip(features.tolist(), reading.words.spellings(features), best.values(), strict=True)
     # A pair of words in the subject is of the same group, and has no spelling.
     return [
         (
-            PART_NAMES[Group(feature >> HASH_BITS)],
+            _PART_NAMES[feature >> HASH_BITS],
             _text(word[:_LONGEST_WORD].replace(b"\t", b" ")),
             round(weight, 3),
         )
-        for weight, feature, word in sorted(found, reverse=True)
-        if weight > 0 and word
+        for feature, word, weight in found
+        if word
     ]

@@ -20,8 +20,8 @@ from nbfilter.model.spam.scoring import weigh
 from nbfilter.model.users import UserModel
 from nbfilter.verdict import HAM, SPAM, UNSURE, Cause, Decider, Verdict
 
-# So many features are weighed at once. The arrays for more would not stay in a processor's second cache.
-_BATCH_FEATURES = 24_000
+# So many features are weighed at once, in about 3 MB. Half as many are up to 8% slower, and more no quicker.
+_BATCH_FEATURES = 48_000
 _NO_FOLDER = FolderAnswer()
 _TOO_LITTLE_LEARNED = Cause(Decider.TOO_LITTLE_LEARNED)
 
@@ -79,8 +79,8 @@ def judge_many(judges: Sequence[Judge], readings: Sequence[Reading]) -> Iterator
         if size >= _BATCH_FEATURES or last == len(readings):
             vector = judges[first].model.vector.many([each.features for each in readings[first:last]])
             weighed = weigh(vector, [(each.model, None) for each in judges[first:last]])
-            for at in range(first, last):
-                yield judges[at](readings[at], weighed, at - first)
+            # One stage at a time is quicker than one message at a time.
+            yield from [judges[at](readings[at], weighed, at - first) for at in range(first, last)]
             first, size = last, 0
 
 

@@ -27,10 +27,8 @@ class Unpadder:
 
     def __init__(self, model: SpamModel, settings: Model, rule: Padding) -> None:
         self._model, self._odds, self._rule = model, model.odds(own_ham=0), rule
-        self._unsure, self._spam = (
-            log_odds_of(settings.unsure_threshold),
-            log_odds_of(settings.spam_threshold),
-        )
+        self._unsure = log_odds_of(settings.unsure_threshold)
+        self._spam = log_odds_of(settings.spam_threshold)
 
     def shift(
         self, reading: Reading, weighed: Weighed, number: int, history: float, log_odds: float
@@ -40,17 +38,15 @@ class Unpadder:
         least_words = rule.shortest + rule.least_padding
         if log_odds >= self._spam or len(text) < 2 * least_words:
             return None
-        parts, edges, terms = weighed.parts(number), weighed.vector.edges[number], weighed.terms(number)
-        rest = (
-            self._odds.prior
-            + history
-            + unit * (sum(parts[Group.SUBJECT : Group.PAIR]) + parts[Group.HEADER_PAIR])
-        )
+        parts = weighed.parts(number)
+        beside = sum([sum(parts[first : last + 1]) for first, last in _BESIDE_THE_BODY])
+        rest = self._odds.prior + history + unit * beside
         if rest + rule.word_gain * unit * weighed.words_for_spam(number) < rule.least_promise:
             return None
         words, pairs, ends = reading.words.body() if reading.words else in_order(text)
         if len(words) < least_words:
             return None
+        edges, terms = weighed.vector.edges[number], weighed.terms(number)
         of_words = terms.take(reading.features.searchsorted(words), mode="clip")
         of_words[1:] += terms.take(reading.features.searchsorted(pairs), mode="clip")
         of_words *= unit

@@ -20,6 +20,7 @@ from nbfilter.origin import FAILED, PASSED, STORED, UNCHECKED, Origin, key
 _ORIGIN = np.dtype([*((name, "<i8") for name in Origin._fields[:5]), ("dmarc", "i1")])
 # What a lesson said. A rescue is good mail that had been called spam.
 _GONE, _GOOD, _RESCUED, _JUNKED, _SUSPECTED = range(5)
+_GONE_BYTE, _RESCUED_BYTE, _UNCHECKED_BYTE = bytes([_GONE]), bytes([_RESCUED]), bytes([UNCHECKED])
 _SEARCHED = ("sender", "name", "domain", "message")
 _BORROWED_NAME = "a known sender's name on a strange address"
 _FIRST_ROWS = 16
@@ -38,7 +39,7 @@ class History(NamedTuple):
 
     @property
     def knows_only_the_name(self) -> bool:
-        return self.settled is None and [reason for reason, _ in self.shifts] == [_BORROWED_NAME]
+        return self.settled is None and len(self.shifts) == 1 and self.shifts[0][0] == _BORROWED_NAME
 
 
 def _said(class_id: int, hint: bool, against: int) -> int:
@@ -128,7 +129,7 @@ class SenderBook:
 
     def history(self, origin: Origin, rule: Senders) -> History | None:
         """None if the user has had nothing to do with this sender, name, domain or thread."""
-        if not origin.sender:
+        if not (origin.sender and (self._rows or self.contacts)):
             return None
         shifts = []
         own = self._rows_with("sender", origin.sender)
@@ -148,7 +149,7 @@ class SenderBook:
             shifts.append((_BORROWED_NAME, rule.borrowed_name))
         if not self.contacts.isdisjoint(origin.parents):
             shifts.append(("a reply to your mail", -rule.reply))
-        elif any(self._any_good("message", parent) for parent in origin.parents):
+        elif origin.parents and any(self._any_good("message", parent) for parent in origin.parents):
             shifts.append(("a reply in a thread of good mail", -rule.thread))
         shifts = [shift for shift in shifts if shift[1]]
         return History(settled, shifts) if shifts or settled is not None or len(own) else None
@@ -187,9 +188,9 @@ class SenderBook:
 
     def _record(self, rows: Whole, origin: Origin) -> tuple[bytes, bytes]:
         """What these lessons said, a byte each; and the same with _GONE for those that came another way."""
-        said, checks = self._columns["said"].take(rows), self._columns["dmarc"].take(rows)
-        same = self._columns["route"].take(rows) == origin.route
-        if origin.dmarc != UNCHECKED or checks.tobytes().strip(bytes([UNCHECKED])):
+        said, checks = self._columns["said"][rows], self._columns["dmarc"][rows]
+        same = self._columns["route"][rows] == origin.route
+        if origin.dmarc != UNCHECKED or checks.tobytes().strip(_UNCHECKED_BYTE):
             same &= (checks == FAILED) == (origin.dmarc == FAILED)
             same |= (checks == PASSED) & (origin.dmarc == PASSED)
         return said.tobytes(), (said * same).tobytes()
@@ -209,7 +210,7 @@ def _of_the_sender(said: bytes, genuine: bytes, rule: Senders) -> tuple[bool | N
     if not good:
         return None, 0.0
     credit = min(rule.most_credit, rule.first_credit + rule.credit_growth * math.log(good))
-    is_rescued = genuine.rstrip(bytes([_GONE])).endswith(bytes([_RESCUED])) and genuine.count(_JUNKED) <= good
+    is_rescued = genuine.rstrip(_GONE_BYTE).endswith(_RESCUED_BYTE) and genuine.count(_JUNKED) <= good
     return (False if is_rescued else None), credit * good / len(said)
 
 

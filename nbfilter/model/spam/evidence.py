@@ -42,8 +42,6 @@ class Span(NamedTuple):
 class Weighed:
     """`evidence` has one for each of the vector's messages. The rest is worked out when first asked for."""
 
-    __slots__ = ("_figures", "_for_spam", "_norms", "_parts", "_sums", "_terms", "evidence", "vector")
-
     def __init__(self, vector: Vector, found: Singles, spans: list[Span], rule: SpamScoring) -> None:
         """`found` is what the tables hold for the vector's slots. It is overwritten."""
         self.vector = vector
@@ -55,9 +53,8 @@ class Weighed:
         self.evidence: list[Evidence] = []
         self._norms: list[float] = []
         power = rule.known_power
-        for (known, counts, linear, lone_counts, lone_linear), whole in zip(
-            totals, vector.wholes, strict=True
-        ):
+        for total, whole in zip(totals, vector.wholes, strict=True):
+            known, counts, linear, lone_counts, lone_linear = total
             norm = rule.count_weight / (known**power * whole ** (1 - power) + TINY)
             self._norms.append(norm)
             self.evidence.append(Evidence(norm * counts, linear, norm * lone_counts + lone_linear))
@@ -89,6 +86,7 @@ class Weighed:
             scales = self.vector.scales.astype(np.float32)
             scales[1] *= self._group_norms()
             linear, counts = scales.repeat(self.vector.sizes, axis=1)
+            # Nothing needs the figures after this, so the terms take their place.
             self._terms = self._figures[1]
             self._terms[:-1] *= counts
             linear *= self._figures[2, :-1]

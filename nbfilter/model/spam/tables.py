@@ -49,7 +49,7 @@ class DenseTable:
         return _unpacked(self._rows.take(slots), np.float32)
 
     def read(self, slots: Slots | slice = slice(None)) -> Cells:
-        return _unpacked(self._rows[slots], np.int32)
+        return _unpacked(self._rows[slots] if isinstance(slots, slice) else self._rows.take(slots), np.int32)
 
     def write(self, slots: Slots | slice, cells: Cells) -> None:
         for name, values in zip(_FIELDS, cells, strict=True):
@@ -80,7 +80,7 @@ class _Run:
     """The cells of some slots, in order, with a directory of where each range of slots starts among them.
 
     Hashes spread evenly, so a search from there takes three or four steps, which all slots take together.
-    `searchsorted` takes five times as long.
+    `searchsorted` takes twice as long or more.
     """
 
     def __init__(self, keys: Cells, cells: Cells) -> None:
@@ -101,7 +101,7 @@ class _Run:
     def contents(self) -> tuple[Cells, Cells]:
         return self._keys[: self.size], self._table.read(slice(1, None))
 
-    def look_up(self, slots: Slots) -> Singles:
+    def read(self, slots: Slots) -> Cells:
         wanted = slots.astype(np.int32)
         at = self._directory.take(slots >> self._shift).astype(np.intp)
         for step in reversed(range(self._steps)):
@@ -110,7 +110,7 @@ class _Run:
         is_held = self._keys.take(at) == wanted
         at += 1
         at *= is_held
-        return self._table.look_up(at)
+        return self._table.read(at)
 
 
 class SparseTable:
@@ -133,9 +133,9 @@ class SparseTable:
         if self._new:
             self.merge()
         tables: Sequence[DenseTable | _Run] = [self._dense] if self._dense else self._runs
-        own = [table.look_up(slots) for table in tables]
-        if own:
-            found += sum(own[1:], own[0])
+        if own := [table.read(slots) for table in tables]:
+            # Summed as whole numbers, so that it makes no difference how they are split into runs.
+            found += sum(own[1:], own[0]).astype(np.float32)
 
     def count(self, slots: Slots, column: int, sign: int) -> None:
         if self._dense:
