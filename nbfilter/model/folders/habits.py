@@ -19,7 +19,7 @@ from nbfilter.origin import STORED
 _DAY = 86400
 _Item = TypeVar("_Item", int, tuple[int, int], tuple[int, int, int])
 # What Python takes for each, measured with tracemalloc.
-_BYTES_A_LESSON = 150
+_BYTES_A_LESSON = 160
 _BYTES_A_SENDER = 250
 
 
@@ -31,8 +31,8 @@ class Habits:
         self._columns = columns
         width = max(columns.values()) + 1
         self._lessons = 0
-        # The user's latest date, or None until it is next needed; and each column's dates, sorted.
-        self._newest: int | None = None
+        # All the user's dates, and each column's, sorted.
+        self._dates: list[int] = []
         self._dates_in: list[list[int]] = [[] for _ in range(width)]
         # For each class, even one with no column: the lessons that took mail out, as sorted (entry, class).
         self._taken_out: dict[int, list[tuple[int, int]]] = {}
@@ -53,7 +53,7 @@ class Habits:
         date = entry.sent_at if entry.sent_at <= entry.learned_at + _DAY else 0
         if date:
             dates = self._dates_in[column]
-            self._newest = None
+            _change(self._dates, date, added)
             _change(dates, date, added)
             self._latest[column] = dates[-1] if dates else np.inf
         if entry.against not in (HAM_ID, SPAM_ID):
@@ -81,10 +81,8 @@ class Habits:
     def dormant(self) -> NDArray[np.bool_]:
         """The folders whose latest mail is far older than the user's. One with no dated mail is not."""
         rule = self._rule
-        if self._newest is None:
-            last = sorted(date for dates in self._dates_in for date in dates[-rule.newest :])
-            self._newest = last[-rule.newest] if len(last) >= rule.newest else 0
-        found = self._latest < self._newest - rule.dormant_days * _DAY
+        newest = self._dates[-rule.newest] if len(self._dates) >= rule.newest else 0
+        found = self._latest < newest - rule.dormant_days * _DAY
         found[0] = False
         return found
 

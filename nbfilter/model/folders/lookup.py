@@ -84,7 +84,7 @@ class Neighbours:
             ours *= np.minimum(np.maximum(self.holders, sample), held.parameters.sample) / sample
         self.products *= ours.take(self.at)
         likeness = sums_by(self.rows, self.products, 1)
-        (self.similar,) = likeness.nonzero()
+        (self.similar,) = (likeness > 0.0).nonzero()
         self.likeness: Floats = likeness.take(self.similar)
 
 

@@ -26,7 +26,8 @@ class Familiarity:
         self._half_known = (rule.familiar + rule.familiar_share * messages)[:, None]
         self._paddings = np.array(rule.paddings)
         self._sharpness = 1.0 + rule.gain * elsewhere / (elsewhere + rule.half_gain)
-        self._weights = np.outer(self._sharpness, (rule.words, rule.subject, 0.0)) + (0.0, 0.0, rule.sender)
+        self._weights = np.outer(self._sharpness, (rule.words, rule.subject, 0.0))
+        self._weights[:, 2] = rule.sender
         ham_beside = rule.ham_weight * messages[0] / (np.minimum(messages, rule.largest) + rule.size_padding)
         self._at_stake = 1.0 / (1.0 + ham_beside**2)
         self._at_stake[0] = 0

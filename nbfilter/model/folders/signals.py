@@ -64,9 +64,10 @@ def _count_terms(found: Lookup, ours: int, theirs: int) -> Floats:
 
 
 def linear(found: Neighbours) -> Floats:
-    steps = found.held.step_amounts.take(found.similar, axis=0) * found.likeness[:, None]
-    columns = found.held.step_columns.take(found.similar, axis=0)
-    return sums_by(columns.ravel(), steps.ravel(), found.width)[: found.width]
+    amounts = found.held.step_amounts
+    steps = amounts.take(found.similar, axis=0).ravel() * found.likeness.repeat(amounts.shape[1])
+    columns = found.held.step_columns.take(found.similar, axis=0).ravel()
+    return sums_by(columns, steps, found.width)[: found.width]
 
 
 def _linear_terms(found: Lookup, ours: int, theirs: int) -> Floats:
