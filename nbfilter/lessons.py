@@ -1,7 +1,7 @@
 """What a teacher hands to the filter, and what it hears back."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from nbfilter import dates
 from nbfilter.origin import Origin
@@ -18,8 +18,8 @@ class Reading(NamedTuple):
     under a filter's wrapper or tag. `reported` is the message that this one only forwards as an attachment.
     `own_text` is the folded body, in which padding is looked for. It is empty for a reply or a forward.
     `tagged_spam` says that our own header in the file calls it spam. `screening` is what upstream wrote.
-    `runs` are its tokens' prose and terms, for naming clues. They are kept only when it is read for scoring.
-    So are `words`, its features in the order of its text, which spare hashing any of it again.
+    `words` are its features in the order of its text, for naming clues and finding padding. They are kept
+    only when it is read for scoring.
     """
 
     identity: bytes
@@ -32,7 +32,6 @@ class Reading(NamedTuple):
     own_text: bytes = b""
     tagged_spam: bool = False
     screening: Screening = UNSCREENED
-    runs: tuple[list[Any], list[Any]] | None = None
     words: "Words | None" = None
 
     @property

@@ -75,7 +75,6 @@ class Reader:
                 tokens.origin,
                 own_text=tokens.own_text,
                 screening=tokens.screening,
-                runs=(tokens.prose, tokens.terms),
                 words=in_order,
             )
             for tokens, (features, in_order) in zip(found, hash_many(found), strict=True)

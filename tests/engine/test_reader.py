@@ -38,7 +38,7 @@ def mail(dice):
 def whole(reading):
     return (
         essence(reading),
-        (reading.header, reading.file_identity, reading.own_text, reading.tagged_spam, reading.runs),
+        (reading.header, reading.file_identity, reading.own_text, reading.tagged_spam),
         reading.reported and whole(reading.reported),
     )
 

@@ -128,4 +128,6 @@ def test_an_event_loop_never_waits_for_the_child(tmp_path):
         page, document = mixed(part(b"<html>word")), mixed(part(pdf(["word"])))
         assert mail_filter.classify(page, "ann") == mail_filter.classify_at_once([(page, "ann")])[0]
         assert mail_filter.classify_at_once([(document, "ann")])[0] is None
+        beside = mail_filter.classify_at_once([(document, "ann"), (page, "ann")])
+        assert beside == [None, mail_filter.classify(page, "ann")]
     assert echoes("after")
