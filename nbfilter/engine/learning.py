@@ -33,7 +33,7 @@ from nbfilter.verdict import HAM, SPAM
 # More lessons than this at one time are a mailbox, and not somebody's corrections.
 BULK = 50
 # A longer round is no quicker. It is also cut short at this many features, which bounds its memory.
-_LONGEST_ROUND = 200
+LONGEST_ROUND = 200
 _MOST_FEATURES = 400_000
 # Lessons that are entered again leave the model a round at a time, and it must do without them.
 _ROUND_AGAIN = 50
@@ -80,7 +80,7 @@ class Learner:
         self._round.append(draft)
         self._room[is_spam := draft.class_id == SPAM_ID] -= 1
         self._features -= len(draft.sides.taught.features)
-        has_room = self._room[is_spam] > 0 and self._features > 0 and len(self._round) < _LONGEST_ROUND
+        has_room = self._room[is_spam] > 0 and self._features > 0 and len(self._round) < LONGEST_ROUND
         if not (draft.in_bulk and has_room):
             self.flush()
 
@@ -265,9 +265,9 @@ class Learner:
 
 
 def _example(entry: Entry, weighed: Weighed, number: int) -> Example:
-    found = weighed.vector.of(number), weighed.evidence[number]
+    is_spam = entry.class_id == SPAM_ID
     return Example(
-        entry.id, entry.identity, entry.class_id == SPAM_ID, entry.features, *found, entry.corrected
+        entry.id, entry.identity, is_spam, entry.features, weighed.evidence[number], entry.corrected
     )
 
 

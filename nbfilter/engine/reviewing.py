@@ -11,13 +11,13 @@ from typing import NamedTuple
 from nbfilter.engine.replica import Replica
 from nbfilter.engine.teaching import Teacher
 from nbfilter.engine.upkeep import give_way
-from nbfilter.entry import NOBODY, SPAM_ID, Summary
+from nbfilter.entry import NOBODY, SPAM_ID
 from nbfilter.errors import StoreError
 from nbfilter.model.parameters import Review
 from nbfilter.model.spam import sharing
 from nbfilter.model.spam.contradiction import Sample, contradicted
 from nbfilter.store import teachers
-from nbfilter.store.ledger import Ledger
+from nbfilter.store.ledger import Ledger, Offer
 from nbfilter.store.teachers import Standing
 
 log = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ def after_taking_back(teacher: Teacher, first: int, head: int, owner: str | None
 def _review(teacher: Teacher) -> None:
     ledger, rule = teacher.ledger, teacher.cache.scorer.parameters.review
     panel = _panel(teachers.standings(ledger.session), rule)
-    lessons = {standing.owner: ledger.summaries(standing.owner) for standing in panel}
+    lessons = {standing.owner: ledger.offers(standing.owner) for standing in panel}
     rates = _contradiction_rates(ledger, panel, lessons, rule)
     doubted_from = head = teacher.cache.head
     for standing in panel:
@@ -125,7 +125,7 @@ def _panel(everyone: list[Standing], rule: Review) -> list[Standing]:
 
 
 def _contradiction_rates(
-    ledger: Ledger, panel: list[Standing], lessons: dict[str, list[Summary]], rule: Review
+    ledger: Ledger, panel: list[Standing], lessons: dict[str, list[Offer]], rule: Review
 ) -> dict[_Span, float]:
     drawn: dict[_Span, list[int]] = {}
     for standing in panel:
@@ -150,7 +150,7 @@ def _contradiction_rates(
 
 
 def _judged(
-    teacher: Teacher, was: Standing, own: list[Summary], rates: dict[_Span, float]
+    teacher: Teacher, was: Standing, own: list[Offer], rates: dict[_Span, float]
 ) -> tuple[Standing, int | None]:
     """The user's new standing, and the first lesson that is withdrawn for being contradicted."""
     rule, sides = teacher.cache.scorer.parameters.review, (False, True)
@@ -175,7 +175,7 @@ def _judged(
 
 
 def _redo(teacher: Teacher, standing: Standing) -> None:
-    own = teacher.ledger.summaries(standing.owner)
+    own = teacher.ledger.offers(standing.owner)
     waiting = [each for each in own if standing.redo_after < each.id <= standing.redo_through]
     step = waiting[:_LESSONS_A_STEP]
     if standing.redo_sharing:
@@ -189,7 +189,7 @@ def _redo(teacher: Teacher, standing: Standing) -> None:
     teachers.put_standing(teacher.ledger.session, standing._replace(reviewed=teacher.cache.head))
 
 
-def _enter_again(teacher: Teacher, lessons: list[Summary], shared: set[int]) -> None:
+def _enter_again(teacher: Teacher, lessons: list[Offer], shared: set[int]) -> None:
     """In their order, but those that leave the shared model do so first, so that none is trained on them."""
     entries = list(teacher.ledger.entries([each.id for each in lessons]))
     leaving = [entry for entry in entries if entry.shared and entry.id not in shared]
@@ -197,12 +197,12 @@ def _enter_again(teacher: Teacher, lessons: list[Summary], shared: set[int]) -> 
     teacher.learner.enter_again([left.get(entry.id, entry) for entry in entries], shared)
 
 
-def _quota(teacher: Teacher, own: list[Summary]) -> float:
+def _quota(teacher: Teacher, own: list[Offer]) -> float:
     others = sum(teacher.cache.spam.messages) - sum(each.shared for each in own)
     return sharing.quota(others, teacher.cache.scorer.parameters.sharing)
 
 
-def _to_share(standing: Standing, lessons: list[Summary], quota: float, junks: bool) -> set[int]:
+def _to_share(standing: Standing, lessons: list[Offer], quota: float, junks: bool) -> set[int]:
     """The latest of each side that is not discounted, up to the quota."""
     wanted: set[int] = set()
     for is_spam in (False, True):
@@ -212,11 +212,11 @@ def _to_share(standing: Standing, lessons: list[Summary], quota: float, junks: b
     return wanted
 
 
-def _junks(lessons: list[Summary]) -> bool:
+def _junks(lessons: list[Offer]) -> bool:
     return any(each.class_id == SPAM_ID and not each.hint for each in lessons)
 
 
-def _offered(lessons: list[Summary], is_spam: bool, junks: bool) -> list[int]:
+def _offered(lessons: list[Offer], is_spam: bool, junks: bool) -> list[int]:
     side = (each for each in lessons if (each.class_id == SPAM_ID) == is_spam)
     return [each.id for each in side if sharing.is_offered(is_spam, each.hint, junks)]
 

@@ -12,7 +12,7 @@ from nbfilter.config.model import Model
 from nbfilter.engine import classes
 from nbfilter.engine.identities import identities
 from nbfilter.engine.judging import judge
-from nbfilter.engine.learning import BULK, Draft, Learner
+from nbfilter.engine.learning import BULK, LONGEST_ROUND, Draft, Learner
 from nbfilter.engine.model_cache import ModelCache
 from nbfilter.engine.reports import sides_of, stored_sides
 from nbfilter.entry import SPAM_ID, Entry, FolderClass
@@ -135,7 +135,7 @@ class Teacher:
         """Learn entries that are out of the ledger again, under their own numbers and times."""
         drafts: list[Draft] = []
         for old in entries:
-            if drafts and not (old.steps.follows and old.owner == drafts[-1].owner):
+            if not (old.steps.follows and 0 < len(drafts) < LONGEST_ROUND and old.owner == drafts[-1].owner):
                 self.learner.learn(drafts)
                 drafts = []
             sides = stored_sides(old, old.class_id == SPAM_ID, self.ledger.packer)

@@ -39,6 +39,15 @@ class State(NamedTuple):
     training: str
 
 
+class Offer(NamedTuple):
+    """What decides whether a lesson is in the shared model, and whether it is."""
+
+    id: int
+    class_id: int
+    hint: int
+    shared: int
+
+
 class Damaged(NamedTuple):
     """The owner is as it reads now, and may itself be the damage."""
 
@@ -203,6 +212,11 @@ class Ledger:
 
     def summaries(self, owner: str) -> list[Summary]:
         return list(self.each_summary(owner))
+
+    def offers(self, owner: str) -> list[Offer]:
+        """Of each of a user's lessons, oldest first. It reads only an index, so damage goes unseen."""
+        sql = f"SELECT {', '.join(Offer._fields)} FROM entries WHERE removed = 0 AND owner = ?"
+        return list(map(Offer._make, self.session.run(f"{sql} ORDER BY id + 0", (owner,))))
 
     def each_summary(self, owner: str) -> Iterator[Summary]:
         """Of each of a user's lessons, oldest first."""

@@ -52,7 +52,6 @@ def retrain(model: SpamModel, entry: Entry, recall: Recall) -> Counter[int]:
         entry.identity,
         is_spam,
         entry.features,
-        vector,
         evidence,
         is_correction=False,
         is_counted=counted,

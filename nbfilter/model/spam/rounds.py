@@ -15,7 +15,7 @@ from nbfilter.features import Features
 from nbfilter.model.spam.evidence import Evidence, Weighed
 from nbfilter.model.spam.scoring import Recall, SpamModel, weigh
 from nbfilter.model.spam.tables import SLOTS
-from nbfilter.model.spam.training import Example, count, first_share, is_clear, revisits, shortfall, train
+from nbfilter.model.spam.training import Example, first_share, is_clear, revisits, shortfall, train
 from nbfilter.model.spam.vectors import AMOUNT, VALUE
 
 # So many messages are weighed at once. The arrays for more would not stay in a processor's second cache.
@@ -60,15 +60,17 @@ def train_round(model: SpamModel, examples: Sequence[Example], past: Past) -> li
         for each in examples
         if not is_clear(model, each.evidence, each.is_spam)
     ]
-    for example in examples:
-        count(model, example)
+    for is_spam in (False, True):
+        side = [each for each in examples if each.is_spam == is_spam]
+        model.enter_all([e.entry_id for e in side], [e.features for e in side if e.is_counted], is_spam)
+    model.own_missed += sum(each.is_counted_miss for each in examples)
     stepper = _Stepper(model, examples, past)
     hard = stepper.visit(doubtful)
     again: dict[int, _Visit] = {}
     for example in examples:
         # A replay of this lesson would not know the later ones yet.
-        for target, side in revisits(model, example, example.entry_id in hard, last=example.entry_id):
-            again.setdefault(target, _Visit(example.entry_id, target, side))
+        for target, is_spam in revisits(model, example, example.entry_id in hard, last=example.entry_id):
+            again.setdefault(target, _Visit(example.entry_id, target, is_spam))
     stepper.visit(again.values())
     return [tuple(taken) for taken in stepper.taken.values()]
 

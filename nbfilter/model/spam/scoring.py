@@ -23,7 +23,7 @@ from nbfilter.model.parameters import Parameters
 from nbfilter.model.spam.evidence import Evidence, Span, Weighed
 from nbfilter.model.spam.odds import Odds, maturity_at, odds_for
 from nbfilter.model.spam.tables import WEIGHT_COLUMN, DenseTable, SparseTable
-from nbfilter.model.spam.vectors import Vector, Vectoriser
+from nbfilter.model.spam.vectors import Vector, Vectoriser, tally
 
 _MOST_RECALLED = 256
 # They change only with a lesson, and each user has two.
@@ -104,6 +104,16 @@ class SpamModel(ABC):
             self.own_messages[is_spam] += sign
             self.own_features[is_spam] += sign * len(vector.slots)
 
+    def enter_all(self, ids: Sequence[int], counted: Sequence[Features], is_spam: bool) -> None:
+        """As `enter` for each of these entries of one side. `counted` are the features of those that count."""
+        for entry_id in ids:
+            _enter(self.members[is_spam], entry_id, True)
+        if counted:
+            slots, holders = tally(counted)
+            self._table.count(slots, int(is_spam), holders)
+            self.own_messages[is_spam] += len(counted)
+            self.own_features[is_spam] += sum(map(len, counted))
+
     def _replay(
         self, entry: Entry, amounts: Amounts, vector: Vector, sign: int, counted: bool, recall: Recall
     ) -> None:
@@ -174,6 +184,10 @@ class SharedSpam(SpamModel):
         if self._profile:
             self._profile.update(self.counts(np.unique(vector.slots)).rows, int(is_spam), sign)
         super().enter(entry_id, vector, is_spam, sign, counted)
+
+    def enter_all(self, ids: Sequence[int], counted: Sequence[Features], is_spam: bool) -> None:
+        self._profile = None
+        super().enter_all(ids, counted, is_spam)
 
     def counts(self, slots: NDArray[np.intp]) -> Counts:
         """For the textbook models, a row for each of these distinct slots."""

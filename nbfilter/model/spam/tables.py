@@ -55,8 +55,8 @@ class DenseTable:
         for name, values in zip(_FIELDS, cells, strict=True):
             self._put(name, slots, values)
 
-    def count(self, slots: Slots, column: int, sign: int) -> None:
-        # Two features of one message that share a slot count once.
+    def count(self, slots: Slots, column: int, sign: Cells | int) -> None:
+        """Two features of one message that share a slot count once. With a number for each, none may."""
         name = _FIELDS[column]
         self._put(name, slots, np.add(self._rows.take(slots)[name], sign, dtype=np.int32))
 
@@ -137,7 +137,7 @@ class SparseTable:
             # Summed as whole numbers, so that it makes no difference how they are split into runs.
             found += sum(own[1:], own[0]).astype(np.float32)
 
-    def count(self, slots: Slots, column: int, sign: int) -> None:
+    def count(self, slots: Slots, column: int, sign: Cells | int) -> None:
         if self._dense:
             self._dense.count(slots, column, sign)
         else:

@@ -13,7 +13,7 @@ from nbfilter.entry import Amounts
 from nbfilter.features import Features
 from nbfilter.model.spam.evidence import Evidence
 from nbfilter.model.spam.scoring import Recall, SpamModel
-from nbfilter.model.spam.vectors import AMOUNT, Vector
+from nbfilter.model.spam.vectors import AMOUNT
 
 _DRAW_BYTES = 2
 
@@ -28,10 +28,13 @@ class Example(NamedTuple):
     identity: bytes
     is_spam: bool
     features: Features
-    vector: Vector
     evidence: Evidence
     is_correction: bool
     is_counted: bool = True
+
+    @property
+    def is_counted_miss(self) -> bool:
+        return self.is_counted and self.is_spam and self.is_correction
 
 
 def margin(model: SpamModel, evidence: Evidence, is_spam: bool) -> float:
@@ -52,10 +55,11 @@ def is_clear(model: SpamModel, evidence: Evidence, is_spam: bool) -> bool:
 
 def train(model: SpamModel, example: Example, recall: Recall) -> Amounts:
     """Changes the model just as applying an entry with these amounts would."""
-    entry_id, is_spam, vector = example.entry_id, example.is_spam, example.vector
+    entry_id, is_spam, vector = example.entry_id, example.is_spam, model.vector(example.features)
     lacking = shortfall(model, example.evidence, is_spam, held=0)
     amount = round(lacking * first_share(model)) if is_spam else lacking
-    count(model, example)
+    model.enter(entry_id, vector, is_spam, 1, example.is_counted)
+    model.own_missed += example.is_counted_miss
     taken = []
     if amount:
         model.step(entry_id, vector, amount)
@@ -67,11 +71,6 @@ def train(model: SpamModel, example: Example, recall: Recall) -> Amounts:
             model.step(target, other, amount)
             taken.append((target, amount))
     return tuple(taken)
-
-
-def count(model: SpamModel, example: Example) -> None:
-    model.enter(example.entry_id, example.vector, example.is_spam, 1, example.is_counted)
-    model.own_missed += example.is_counted and example.is_spam and example.is_correction
 
 
 def first_share(model: SpamModel) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nbfilter.features import GROUPS, Features, group_edges
+from nbfilter.features import GROUPS, Features, distinct, group_edges
 from nbfilter.model.arithmetic import TINY, Floats, Whole
 from nbfilter.model.parameters import Parameters, by_group
 from nbfilter.model.spam.tables import SLOTS
@@ -17,6 +17,7 @@ VALUE = 4096
 # What stands for 1 in a lesson's amount. The ledger's steps depend on it.
 AMOUNT = 1024
 _SCORE = AMOUNT * VALUE * VALUE
+MOST_TALLIED = (1 << 32) // SLOTS
 
 
 class Vector(NamedTuple):
@@ -103,3 +104,16 @@ def slots_of(features: Features) -> Whole:
     slots = features.astype(np.intp)
     slots &= SLOTS - 1
     return slots
+
+
+def tally(messages: Sequence[Features]) -> tuple[Whole, NDArray[np.int32]]:
+    """The slots that these messages hold, in order, and how many hold each. There may be `MOST_TALLIED`."""
+    keys = np.concatenate(messages)
+    # This pushes out all but the slot, and makes room for the message's number.
+    keys *= MOST_TALLIED
+    keys |= np.arange(len(messages), dtype=np.uint32).repeat([len(each) for each in messages])
+    slots = distinct(keys) // MOST_TALLIED
+    is_first = np.ones(len(slots) + 1, np.bool_)
+    np.not_equal(slots[1:], slots[:-1], out=is_first[1:-1])
+    starts = is_first.nonzero()[0]
+    return slots.take(starts[:-1]).astype(np.intp), np.diff(starts).astype(np.int32)
