@@ -298,10 +298,12 @@ class FolderScoring(Struct, frozen=True):
     size_padding: float = 0.1
     # Scales the linear signal while it is trained.
     sharpness: float = 4.0
-    # Once this many lessons are held, only one in `thinning` of those taught in bulk is scored in full.
-    # The rest train the linear signal alone, by a look-up with a smaller sample.
+    # Once this many lessons are held, only one in `thinning` of those taught in bulk is scored in full. The
+    # calibration needs about so many: with 500, the log loss on lokay-m is 8% higher.
     all_scored: int = 1000
     thinning: int = 8
+    # The rest train the linear signal alone. Their look-up takes a smaller sample, which did as well as 300,
+    # and may miss this many of the latest lessons, so that those can be indexed together.
     passing_sample: int = 30
     passing_lag: int = 16
     # Such a lesson is a correction if that signal gave the other classes this much.

@@ -98,6 +98,9 @@ class FolderModel:
 
     def apply(self, entry: Entry, added: bool, fetch: Callable[[int], Entry]) -> bool:
         """False means that the lesson to make room could not be read, and the model must be thrown away."""
+        if not entry.steps.follows:
+            # A look-up lags only within a round, so a rebuild finds just what the lesson found.
+            self._census = None
         column = self.columns.get(entry.class_id)
         if column is None or not self.classes:
             return True
@@ -208,7 +211,8 @@ class FolderModel:
         if not self.has_folders() or self._is_in_a_run(class_id):
             return False
         rule = self._parameters
-        found = Neighbours(self._census_for(class_id, rule.passing_lag), features, rule.passing_sample)
+        census = self._census_for(class_id, rule.passing_lag if steps.follows else 0)
+        found = Neighbours(census, features, rule.passing_sample)
         steps.folders = self._linear_step(found, class_id)
         return class_id != HAM_ID and steps.folders[0][1] > UNIT * rule.missed_from
 
