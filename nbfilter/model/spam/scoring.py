@@ -105,7 +105,7 @@ class SpamModel(ABC):
             self.own_features[is_spam] += sign * len(vector.slots)
 
     def enter_all(self, ids: Sequence[int], counted: Sequence[Features], is_spam: bool) -> None:
-        """As `enter` for each of these entries of one side. `counted` are the features of those that count."""
+        """As `enter` for these entries of one side. `counted` are the features of those that count."""
         for entry_id in ids:
             _enter(self.members[is_spam], entry_id, True)
         if counted:
