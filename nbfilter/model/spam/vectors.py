@@ -81,7 +81,7 @@ class Vectoriser:
         scales *= np.sign(numbers)
         linear = scales[0]
         # Each message has a length of 1 in the linear model.
-        linear /= np.sqrt(np.vecdot(linear * linear, numbers, keepdims=True) + TINY)
+        linear /= np.sqrt(np.vecdot(linear * linear, numbers) + TINY)[:, None]
         units = (linear * VALUE + 0.5).astype(np.int32)
         np.divide(units, _SCORE, out=linear)
         slots = np.concatenate(messages, dtype=np.intp)
