@@ -21,6 +21,7 @@ _BYTES_AS_ONE_COPY = 32
 _MOST_ALIKE = 3
 # What a formatting tag's name starts with, once it must mean nothing to the parser.
 RENAMED = "x-"
+_RENAMED = RENAMED.encode()
 
 # A tag as the standard's tokeniser reads it (sections 13.2.5.6 to 13.2.5.40).
 _SPACE = rb" \t\n\f\r"
@@ -50,7 +51,7 @@ _NOT_PLAIN = re.compile(
 _STRAY_BRACKET = re.compile(rb"<(?=/?[a-z])(?!(?!%b)%b)" % (_MERGED, _PLAIN_TAG))
 _PIECE = re.compile(rb"(?>[^<]*+<){%d}[^<]*+" % _PIECE_TAGS)
 _FORMATTING = rb"a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
-_FORMATTING_TAG = re.compile(rb"<(/?+)(%b)%b" % (_FORMATTING, _NAME_ENDS))
+_BEFORE_FORMATTING = re.compile(rb"(</?+)(?=(?:%b)%b)" % (_FORMATTING, _NAME_ENDS))
 # One that the very next tag closes is never copied.
 _LEFT_OPEN = re.compile(rb"<(%b)%b(?=[^<]*+(?!</\1>))([^<]*>)" % (_FORMATTING, _NAME_ENDS))
 
@@ -62,9 +63,9 @@ def pieces(html: bytes, copies: int) -> Iterator[bytes]:
     copies //= 1 + tags // _PIECE_TAGS
     at = 0
     while tags > _PIECE_TAGS and (piece := _PIECE.match(html, at)):
-        yield _within(piece[0], copies)
-        at = piece.end()
-    yield _within(html[at:], copies)
+        yield _within(piece[0], _PIECE_TAGS, copies)
+        at, tags = piece.end(), tags - _PIECE_TAGS
+    yield _within(html[at:], tags, copies)
 
 
 def _made_plain(found: re.Match[bytes]) -> bytes:
@@ -78,7 +79,7 @@ def _tag(name: bytes, attributes: bytes) -> bytes:
     if attributes == b">" and name.isalpha():
         return b"<%b>" % name
     # The sender's own tags must not pass for renamed ones.
-    name = name.replace(RENAMED.encode(), b"x_")
+    name = name.replace(_RENAMED, b"x_")
     first = dict(reversed(_ATTRIBUTE.findall(attributes)))
     kept = b"".join(b" " + key + value for key, value in first.items() if key in _KEPT)
     # A tag that never ends takes the rest of the page with it, as in a browser.
@@ -86,12 +87,11 @@ def _tag(name: bytes, attributes: bytes) -> bytes:
     return b"<" + (name + kept).replace(b"<", b"&lt;") + (end and b" " + end)
 
 
-def _within(piece: bytes, copies: int) -> bytes:
+def _within(piece: bytes, tags: int, copies: int) -> bytes:
     """If too much could be copied, formatting tags get names that mean nothing to the parser.
 
     Where each is closed in its place, the tree keeps its shape.
     """
-    tags = piece.count(b"<")
     # At worst, half the tags open an element with the most attributes, and the other half copy them.
     if tags * (tags * (1 + _MOST_ATTRIBUTES) // 4 + len(piece) // _BYTES_AS_ONE_COPY) <= copies:
         return piece
@@ -105,4 +105,6 @@ def _within(piece: bytes, copies: int) -> bytes:
             link_size = size
     if (open_size + link_size) * tags <= copies:
         return piece
-    return _FORMATTING_TAG.sub(rb"<\1%b\2" % RENAMED.encode(), piece)
+    parts = _BEFORE_FORMATTING.split(piece)
+    parts[1::2] = [bracket + _RENAMED for bracket in parts[1::2]]
+    return b"".join(parts)

@@ -88,11 +88,8 @@ def _flaws(content: Content, shown: bytes, pages: "list[Page]") -> set[bytes]:
 
 
 def _tells_another_story(plain: str, shown: bytes, pages: "list[Page]") -> bool:
-    sample = [
-        word
-        for word in dict.fromkeys(words(fold(with_real_links(plain[:_SAMPLED_CHARACTERS]))))
-        if len(word) >= _LONG_WORD
-    ]
+    start = words(fold(with_real_links(plain[:_SAMPLED_CHARACTERS])))
+    sample = list({word: None for word in start if len(word) >= _LONG_WORD})
     if len(sample) < _SAMPLED_WORDS:
         return False
     sample = sample[:: len(sample) // _SAMPLED_WORDS]

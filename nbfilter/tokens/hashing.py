@@ -19,7 +19,8 @@ from nbfilter.tokens.words import TO_WORDS
 
 Numbers = NDArray[np.uint32]
 
-# So much text is hashed at once. The arrays for more would not stay in a processor's second cache.
+# So much text is hashed at once. A quarter of it was a tenth slower, and twice as much no faster: the arrays
+# take some 20 bytes for each of text, and should stay in a processor's second cache.
 _BATCH_BYTES = 48_000
 _BASE = 0x01000193
 # An array of no dimensions is a quicker operand than a scalar, which is made into one each time.
@@ -50,7 +51,7 @@ _GROUP_OF, _PLACE_OF, _TEXT_OF = map(itemgetter, range(3))
 
 
 def hash_many(messages: Sequence[Tokens]) -> list[tuple[Features, Words]]:
-    """For each message, its features and its words."""
+    """For each message, its features and its words. Both are views of arrays shared with its batch."""
     found: list[tuple[Features, Words]] = []
     for words in _in_batches(messages):
         found += zip(_features(words), words, strict=True)
@@ -65,20 +66,13 @@ def words_of(tokens: Tokens) -> Words:
     return next(_in_batches([tokens]))[0]
 
 
-def hashed(tokens: Tokens) -> Numbers:
-    return words_of(tokens).in_order()
-
-
-def body_tokens(text: bytes) -> Tokens:
-    """Of a message that had only this folded body."""
-    return Tokens([(Group.WORD, _BODY, text)], [], openings([text])[0], 0)
-
-
 def body_features(text: bytes) -> Features:
-    return features_of(body_tokens(text))
+    """The words, pairs and letter groups that a message with this folded body would have."""
+    return features_of(Tokens([(Group.WORD, _BODY, text)], [], openings([text])[0], 0))
 
 
 def in_order(text: bytes) -> tuple[Features, Features, NDArray[np.intp]]:
+    """What `Words.body` gives, for a folded body whose `Words` were not kept."""
     return words_of(Tokens([(Group.WORD, _BODY, text)], [], b"", 0)).body()
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from nbfilter.features import Features
 from nbfilter.tokens.body import HIDDEN_TEXT, OTHER_STORY
-from nbfilter.tokens.hashing import hashed
+from nbfilter.tokens.hashing import words_of
 from nbfilter.tokens.runs import Tokens
 from nbfilter.tokens.words import words
 
@@ -27,7 +27,7 @@ def names_of(tokens: Tokens, features: Features) -> list[Name]:
         letters += [("body", _shown(max(words(chunk), key=len, default=chunk.strip())))] * len(chunk)
     # The second letter of four says best which word they belong to.
     every = [*singles, *pairs, *letters[1:]]
-    first = dict(reversed(list(zip(hashed(tokens).tolist(), every, strict=False))))
+    first = dict(reversed(list(zip(words_of(tokens).in_order().tolist(), every, strict=False))))
     where = _Whereabouts(tokens.parts)
     return [where.named(*first[feature]) for feature in features.tolist()]
 

@@ -4,7 +4,6 @@ A link is written here without its scheme, starting at what follows `://`.
 """
 
 import re
-import socket
 import string
 from base64 import urlsafe_b64decode
 from contextlib import suppress
@@ -66,6 +65,9 @@ def parsed(link: str) -> Link:
     host = _in_ascii(name[0] if name else "").rstrip(".").lstrip("[")
     tricks = ["user-info"] * bool(user) + ["escapes"] * (unescaped != written)
     if _NUMERIC.fullmatch(host):
+        # Slow to import, and seldom needed.
+        import socket
+
         with suppress(OSError, ValueError):
             dotted = socket.inet_ntoa(socket.inet_aton(host))
             tricks += ["number"] * (dotted != host)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nbfilter.config.model import ReadingLimits
-from nbfilter.tokens.hashing import features_of, hashed
+from nbfilter.tokens.hashing import features_of, words_of
 from nbfilter.tokens.tokeniser import tokenise
 
 
@@ -179,7 +179,9 @@ PIECES = [
 def test_no_message_makes_it_raise(raw):
     numbers = features(raw)
     tokens = tokenise(raw, ReadingLimits())
-    assert len(hashed(tokens)) == 2 * len(tokens.spelled_out()) - 1 + max(len(tokens.opening) - 3, 0)
+    assert len(words_of(tokens).in_order()) == 2 * len(tokens.spelled_out()) - 1 + max(
+        len(tokens.opening) - 3, 0
+    )
     assert numbers and numbers == sorted(set(numbers))
 
 

@@ -39,7 +39,8 @@ def serve(parent: int) -> None:
                 if not requests.peek():
                     return
                 signal.alarm(PATIENCE_SECONDS)
-                _answer(line, *marshal.load(requests))
+                parser, size, labels, seconds, room = marshal.load(requests)
+                _answer(line, parser, File(requests.read(size), *labels), seconds, room)
                 signal.alarm(0)
 
 
@@ -49,15 +50,13 @@ def _limit(name: int, most: int) -> None:
         resource.setrlimit(name, (most if hard == resource.RLIM_INFINITY else min(most, hard), hard))
 
 
-def _answer(
-    line: socket.socket, parser: str, file: tuple[bytes, bytes, bytes, str], seconds: float, room: int
-) -> None:
+def _answer(line: socket.socket, parser: str, file: File, seconds: float, room: int) -> None:
     # Before the clock starts, so that the first file has as long as any other.
     read = import_module(f"{__package__}.{parser}").read
     began, flaw = time.thread_time(), b""
     signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
-        for found in read(File(*file)):
+        for found in read(file):
             line.sendall(marshal.dumps((found.data[:room], *found[1:])))
             if (room := room - len(found.data)) <= 0:
                 break

@@ -89,7 +89,9 @@ class _Child:
         self.files += 1
         found = []
         try:
-            self._line.sendall(marshal.dumps((kind.name.lower(), tuple(file), seconds, room)))
+            # The data follows as it is, since marshalling would copy it at both ends.
+            self._line.sendall(marshal.dumps((kind.name.lower(), len(file.data), file[1:], seconds, room)))
+            self._line.sendall(file.data)
             with self._line.makefile("rb") as answers:
                 while len(answer := marshal.load(answers)) == len(File._fields):
                     found.append(File(*answer))
