@@ -32,6 +32,9 @@ VICTIMS = ("worker", "daemon", "supervisor")
 
 _HOP_SECONDS = 0.5
 _STUCK_SECONDS = 120
+# A message that is "skipped, still being delivered" goes back to `incoming`, dated a minute ahead, and
+# only new mail or a flush has Postfix look there again. So flush once retries have plainly stopped.
+_FLUSH_SECONDS = 3
 # Postfix retries its whole queue after each kill, which is slow if the queue is long.
 _BACKLOG = 400
 _CONFIG = f"""\
@@ -153,13 +156,17 @@ def _harass(config: Path, sink: Sink, spacing: int, done: threading.Event) -> Co
 
 def _feed(postfix: Postfix, sink: Sink, count: int) -> None:
     """Send it all, and wait until Postfix has none of it left."""
-    arrived, since = 0, time.monotonic()
+    arrived = 0
+    since = flushed = time.monotonic()
 
     def wait() -> bool:
-        nonlocal arrived, since
+        nonlocal arrived, since, flushed
         time.sleep(0.2)
         if len(sink.messages) > arrived:
             arrived, since = len(sink.messages), time.monotonic()
+        elif time.monotonic() > max(since, flushed) + _FLUSH_SECONDS:
+            postfix.run("postqueue", "-f")
+            flushed = time.monotonic()
         return time.monotonic() < since + _STUCK_SECONDS
 
     with postfix.client() as client:

@@ -1,13 +1,17 @@
 """Small runs of the reliability trials, judged by outcome alone."""
 
+import asyncio
+import os
 import sys
+import time
 from itertools import product
 
 import pytest
 
 from benchmarks.reliability import delivery, extremes, learning
+from tests.support.postfix import Postfix
 from tests.support.servers import require
-from tests.support.smtp import Delivery
+from tests.support.smtp import Delivery, Sink, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the trials need /proc")
 
@@ -18,6 +22,19 @@ async def test_no_mail_is_lost_bounced_or_altered(tmp_path):
     assert outcome.passed, outcome
     assert set(outcome.kills) == set(delivery.VICTIMS)
     assert set(outcome.troubles) == set(product(delivery.STAGES, delivery.TROUBLES))
+
+
+async def test_a_message_that_postfix_has_put_back_in_incoming_is_sent(monkeypatch):
+    monkeypatch.setattr(delivery, "_STUCK_SECONDS", 30)
+    async with Sink() as sink:
+        with Postfix("smtpd_data_restrictions = check_client_access static:HOLD", sink=sink.port) as postfix:
+            feeding = asyncio.create_task(asyncio.to_thread(delivery._feed, postfix, sink, 1))
+            await until(lambda: any((postfix.root / "queue/hold").iterdir()))
+            (held,) = (postfix.root / "queue/hold").iterdir()
+            os.utime(held, (time.time() + 60,) * 2)
+            held.rename(postfix.root / "queue/incoming" / held.name)
+            await feeding
+    assert len(sink.messages) == 1
 
 
 def test_the_account_notices_loss_alteration_and_duplicates():
