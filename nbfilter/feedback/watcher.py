@@ -187,11 +187,13 @@ class Watcher:
                 trees.add(tree)
                 box = self._mailboxes.get(root) or _Mailbox(root, address, tree, watch.move)
                 found.setdefault(root, box)
+        has_lost_some = bool(self._mailboxes.keys() - found.keys())
         self._mailboxes = found
         self._filter.monitor.watching(self.mailboxes())
         spent = time.thread_time() - began
         if retry := time.monotonic() >= self._retry_at:
             self._retry_at = time.monotonic() + RESCAN_SECONDS
+        if retry or has_lost_some:
             self._report_barred()
         fresh = self._trees.keep(trees, retry)
         self._rescan([box for box in found.values() if box.tree in fresh])

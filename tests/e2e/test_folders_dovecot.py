@@ -320,3 +320,5 @@ def test_what_cannot_be_read_is_logged_and_the_rest_learned(site, tmp_path):
         assert f"no permission to read '{site.server.maildir(BOB)}'" in daemon.output
         assert "cannot list folder 'Private'" in daemon.output
         assert "cannot read a message in 'Junk'" in daemon.output
+        site.server.maildir().chmod(0o700)
+        eventually(lambda: f"no permission to read '{site.server.maildir()}'" in daemon.output)
