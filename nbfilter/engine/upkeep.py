@@ -37,6 +37,8 @@ _EXPIRED_SHARE = 0.05
 _EXPIRED_A_CHANGE = 4
 # Lessons are not cut below this share of the budget to make room for other records.
 _LEAST_SHARE = 0.25
+# A full database expires lessons all the time, so the log is told only this often.
+_WARNING_SECONDS = 3600
 # A writer that waits for SQLite's lock tries it twice a millisecond.
 _PAUSE_SECONDS = 0.005
 
@@ -54,6 +56,7 @@ class Upkeep:
         self.owes_checkpoint = False
         self._checkpointed_at = time.monotonic()
         self._next_sizing = 0
+        self._next_expiry_warning = 0.0
         self._changes_written = 0
         self._rebuilding = threading.Lock()
 
@@ -143,6 +146,9 @@ class Upkeep:
         ids = to_expire(ledger, max(0, min(int(wanted) + 1, allowed, spare)), cache.spam.amounts)
         for entry in ledger.entries(ids):
             cache.take_back(ledger, entry)
+        if ids and time.monotonic() >= self._next_expiry_warning:
+            self._next_expiry_warning = time.monotonic() + _WARNING_SECONDS
+            log.warning("the database is near budget_bytes, so lessons are expiring; raise it to keep them")
         return len(ids)
 
     def _clear_up_after_rebuild(self, ledger: Ledger) -> None:

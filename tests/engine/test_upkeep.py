@@ -202,7 +202,7 @@ def test_within_a_class_corrections_go_last_and_then_the_latest_and_the_hard():
             assert to_expire(ledger, 60, hard=ids[10:15]) == ids[10:]
 
 
-def test_a_lowered_budget_is_reached_a_step_at_a_time(tmp_path, monkeypatch):
+def test_a_lowered_budget_is_reached_a_step_at_a_time(caplog, tmp_path, monkeypatch):
     monkeypatch.setattr(upkeep, "_EXPIRED_A_STEP", 50)
     with Filter(tmp_path / "a.db") as model:
         model.teach(Lesson(letter(label, n), label) for n in range(500) for label in ("spam", "ham"))
@@ -213,4 +213,5 @@ def test_a_lowered_budget_is_reached_a_step_at_a_time(tmp_path, monkeypatch):
             counts.append(sum(model.status().classes.values()))
         assert max(a - b for a, b in pairwise(counts)) == 53
         assert model.status().size <= 1_000_000
+        assert caplog.text.count("lessons are expiring") == 1
         assert model.verify() == []
