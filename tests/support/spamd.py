@@ -12,7 +12,10 @@ from tests.support.recipes import recipe
 from tests.support.servers import free_ports
 
 ANN = "ann@example.org"
-FORGERY = b"X-NBFilter-Class: spam\nx-nbfilter-folder : Receipts\nX-NBFilter-Spam-Score:\n 100\n"
+FORGERY = (
+    b"X-NBFilter-Class: spam\nx-nbfilter-folder : Receipts\nX-NBFilter-Spam-Score:\n 100\n"
+    b"X-NBFilter-List: allow\n"
+)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ require ["vnd.dovecot.filter", "editheader"];
 if not filter "nbfilter-filter" {
     deleteheader "X-NBFilter-Class";
     deleteheader "X-NBFilter-Folder";
+    deleteheader "X-NBFilter-List";
     deleteheader "X-NBFilter-Posteriors";
     deleteheader "X-NBFilter-Spam-Score";
 }
