@@ -115,7 +115,11 @@ def restore(invocation: Invocation, file: str) -> None:
 def remove_user(invocation: Invocation, user: str) -> None:
     """Take back all that one user taught, and erase everything that is held about them."""
     with _opened(invocation) as mail_filter:
+        is_known = mail_filter.knows(user)
+        # Even so: a run that was cut short after the erasure has yet to write the file anew.
         click.echo(f"removed {mail_filter.remove_user(user)} messages")
+    if not is_known:
+        raise InputError(f"nothing was held about {user!r}; check the address")
 
 
 @command.command()

@@ -10,7 +10,7 @@ from datetime import datetime
 import click
 
 from nbfilter.cli.options import Invocation
-from nbfilter.cli.printing import printable
+from nbfilter.cli.printing import complain, printable
 from nbfilter.engine.filter import Filter
 from nbfilter.errors import InputError
 from nbfilter.lessons import Receipt
@@ -38,6 +38,8 @@ def command(
     config, user = invocation.config_with_database(), invocation.user(user)
     with Filter(config.database, config) as mail_filter:
         plan = mail_filter.plan_undo(user, start, first_training)
+        if user is not None and not mail_filter.knows(mail_filter.user(user)):
+            complain(f"nothing is held about {user!r}; check the address")
         # A question that cannot be seen or answered would hang a script.
         asks = not (yes or dry_run) and all(map(os.isatty, (0, 1, 2))) and bool(plan.receipts)
         if asks or dry_run:

@@ -17,7 +17,7 @@ from nbfilter.config.location import is_url
 from nbfilter.config.settings import Config
 from nbfilter.engine import audit
 from nbfilter.engine.replica import Replica
-from nbfilter.errors import InputError, StoreError
+from nbfilter.errors import DamagedFileError, InputError, StoreError
 from nbfilter.model.scorers import Scorer, scorer_for
 from nbfilter.store import restoring, transfer
 from nbfilter.store.database import Database
@@ -99,6 +99,8 @@ def restore(path: Path, config: Config) -> Restored:
                     messages = Ledger(session, Packer()).count()
                 return Restored(messages, faults, restoring.restore(source, config.database))
         except StoreError as error:
+            if isinstance(error, DamagedFileError) and str(draft) in str(error):
+                raise StoreError(f"{path} is damaged or cut short; restore another backup") from error
             raise StoreError(str(error).replace(str(draft), str(path))) from error
 
 

@@ -28,7 +28,7 @@ from nbfilter.engine.input_checks import checked_bytes, checked_message, checked
 from nbfilter.engine.model_cache import check_training
 from nbfilter.engine.reader import Reader
 from nbfilter.engine.rebuilding import rebuild
-from nbfilter.engine.remove_user import remove_user
+from nbfilter.engine.remove_user import is_known, remove_user
 from nbfilter.engine.replica import Replica
 from nbfilter.engine.status import Status
 from nbfilter.engine.teaching import Checked, Teacher
@@ -288,6 +288,16 @@ class Filter:
     def database_faults(self) -> list[str]:
         """The database's own check of its storage, without the recount that `verify` adds."""
         return self._database.faults()
+
+    def damaged_lessons(self) -> list[Damaged]:
+        """Those whose checksums are wrong. It reads the whole ledger, but counts nothing again."""
+        with self._replica.reading() as ledger:
+            return ledger.damaged()
+
+    def knows(self, user: str) -> bool:
+        """Whether anything is held about this very address, whatever it is an alias of."""
+        with self._replica.reading() as ledger:
+            return is_known(ledger.session, user_of(checked_user(user)))
 
     def verify(self) -> list[str]:
         """Recount everything from the ledger. Each fault found is one line."""

@@ -11,11 +11,21 @@ from nbfilter.engine.replica import Replica
 from nbfilter.engine.teaching import Teacher
 from nbfilter.engine.upkeep import give_way
 from nbfilter.store import history, mailbox_state, moves, relearned, sender_lists
+from nbfilter.store.database import Session
 from nbfilter.store.ledger import Ledger
+from nbfilter.store.schema import TABLES
 
 log = logging.getLogger(__name__)
 
 _LESSONS_A_STEP = 1000
+
+
+def is_known(session: Session, owner: str) -> bool:
+    return any(
+        session.run(f"SELECT 1 FROM {table.name} WHERE owner = ? LIMIT 1", (owner,))
+        for table in TABLES
+        if "owner" in table.columns
+    )
 
 
 def remove_user(replica: Replica, owner: str) -> int:

@@ -129,3 +129,12 @@ def test_a_first_training_is_left_alone_unless_told(tmp_path, teach):
     assert "First training left alone: 2." in undone.stderr
     assert run("undo", "--since", "1h").stdout == "0 forgotten, 0 restored\n"
     assert run("undo", "--since", "1h", "--first-training").stdout == "3 forgotten, 0 restored\n"
+
+
+@pytest.mark.parametrize(("user", "is_known"), [("Ann+shop", True), ("anne", False)])
+def test_an_unknown_user_is_named(tmp_path, user, is_known):
+    with Filter(tmp_path / "model.db") as mail_filter:
+        mail_filter.learn(letter("spam"), "spam", "ann")
+    done = nbfilter("--db", tmp_path / "model.db", "undo", "--user", user, "--since", "0s")
+    warning = b"nbfilter: nothing is held about 'anne'; check the address\n"
+    assert (done.returncode, done.stderr) == (0, b"" if is_known else warning)

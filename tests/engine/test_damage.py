@@ -12,6 +12,7 @@ import pytest
 from benchmarks.reliability import damage
 from nbfilter import Filter
 from nbfilter.config.settings import Config
+from nbfilter.daemon.doctor.database import check_database
 from nbfilter.engine.backup import restore
 from nbfilter.errors import NBFilterError, StoreError
 from nbfilter.lessons import Lesson
@@ -218,3 +219,24 @@ def test_a_database_that_is_copied_with_its_log_keeps_what_the_log_holds(path, t
         subprocess.run(["cp", "-r", path.parent, elsewhere], check=True)
     with Filter(elsewhere / path.name) as moved:
         assert moved.status().classes == {"spam": 4, "ham": 4}
+
+
+def test_doctor_names_a_damaged_lesson_until_a_rebuild(path):
+    def findings():
+        return [
+            each for each in check_database(Config(database=str(path)), False) if each.topic == "Database"
+        ]
+
+    change(path, "UPDATE entries SET features = x'00' WHERE id = 2")
+    (finding,) = findings()
+    assert finding.level == "fault" and "lesson 2 " in finding.text and "db rebuild" in finding.mend
+    with Filter(path) as mail_filter:
+        mail_filter.rebuild()
+    assert [each.level for each in findings()] == ["ok"]
+
+
+def test_a_backup_that_is_cut_short_is_named_as_the_trouble(path):
+    backup = path.with_name("backup.db")
+    os.truncate(backup, backup.stat().st_size // 2)
+    said = complaint(nbfilter("--db", path, "db", "restore", backup))
+    assert said == f"nbfilter: {backup} is damaged or cut short; restore another backup"

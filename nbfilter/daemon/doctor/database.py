@@ -30,6 +30,7 @@ def check_database(config: Config, daemon_answers: bool) -> Iterator[Finding]:
     try:
         with Filter(config.database, config) as mail_filter:
             status, damage = mail_filter.status(), mail_filter.database_faults()
+            lessons = [] if damage else mail_filter.damaged_lessons()
             known = mail_filter.classes_by_user() if config.folders.no_sort_for else {}
             strangers = [name for name in config.folders.no_sort_for if mail_filter.user(name) not in known]
     except NBFilterError as error:
@@ -37,7 +38,11 @@ def check_database(config: Config, daemon_answers: bool) -> Iterator[Finding]:
     if damage:
         yield fault("Database", damage[0], "check `database` and the file's owner, or restore a backup")
     else:
-        yield ok("Database", f"{status.location} is sound")
+        if lessons:
+            text = f"{lessons[0]} is damaged ({len(lessons)} in all), so no backup can be made"
+            yield fault("Database", text, "run `nbfilter db rebuild`, which drops damaged lessons")
+        else:
+            yield ok("Database", f"{status.location} is sound")
         yield _check_balance(status)
         for user, sides in status.discounted.items():
             text = (
