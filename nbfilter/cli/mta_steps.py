@@ -39,6 +39,12 @@ _NOTICES = _step(
     "that Postfix returns to senders:",
     template="notices.sh",
 )
+_FORWARDS = _step(
+    "Run these as root. They keep folder names out of mail that is forwarded to other sites, by taking",
+    "nbfilter's fields from all that the `smtp` transport sends. If that also carries mail to your own",
+    "mailbox server or content filter, first name the `relay` transport for those:",
+    template="forwards.sh",
+)
 _RELOAD = _step("Run `postfix reload`.")
 
 MTA_STEPS: Mapping[str, Sequence[Step]] = {
@@ -49,6 +55,7 @@ MTA_STEPS: Mapping[str, Sequence[Step]] = {
         _step("Add to the end of master.cf:", template="after-queue.master.cf"),
         _port_25("after-queue.smtpd", "content_filter"),
         _NOTICES,
+        _FORWARDS,
         _RELOAD,
     ],
     "before-queue": [
@@ -61,6 +68,7 @@ MTA_STEPS: Mapping[str, Sequence[Step]] = {
         _step("Add to the end of Postfix's master.cf:", template="before-queue.master.cf"),
         _port_25("before-queue.smtpd", "content_filter, smtpd_proxy_filter or receive_override_options"),
         _NOTICES,
+        _FORWARDS,
         _RELOAD,
     ],
     "lmtp": [
@@ -77,6 +85,7 @@ MTA_STEPS: Mapping[str, Sequence[Step]] = {
             template="lmtp.main.cf",
         ),
         _step("Add to the end of master.cf:", template="lmtp.master.cf"),
+        _FORWARDS,
         _RELOAD,
     ],
     "milter": [
@@ -90,6 +99,7 @@ MTA_STEPS: Mapping[str, Sequence[Step]] = {
             "nbfilter's [[listen]], and restart nbfilter. Only the mail server gets each user's own verdict.",
         ),
         _NOTICES,
+        _FORWARDS,
         _RELOAD,
     ],
     "spamd": [

@@ -38,10 +38,15 @@ _SCRIPTS = (
 )
 _FILING = ("Add to the end of /etc/dovecot/dovecot.conf:", "filing-{version}.conf")
 _COMPILING = ("Compile the scripts, and put them to use:", "sievec.sh")
+_SENDING = (
+    "If users can have Sieve rules, keep their folder names out of what those forward and reject:\n"
+    '   see "Forwards and rejections" in docs/filing.md.',
+    "",
+)
 
 
 def _behind_a_mail_server(name: str, page: str) -> SetUp:
-    return SetUp(page, [*MTA_STEPS[name], _SCRIPTS, _FILING, _COMPILING])
+    return SetUp(page, [*MTA_STEPS[name], _SCRIPTS, _FILING, _COMPILING, _SENDING])
 
 
 SETUPS = {
@@ -68,6 +73,7 @@ SETUPS = {
             _FILING,
             ("Add to the end of /etc/dovecot/dovecot.conf too:", "filter-{version}.conf"),
             _COMPILING,
+            _SENDING,
         ],
     ),
 }

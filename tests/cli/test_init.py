@@ -31,7 +31,7 @@ def test_with_no_dovecot_it_prints_the_manuals_blocks_and_writes_a_config_that_l
     page, own = SETUPS[name]
     for template, version in itertools.product(filter(None, (step[1] for step in own)), VERSIONS):
         filing = template in ("sieve.sh", "sievec.sh", "filing-{version}.conf")
-        home = "filing.md" if filing else "postfix.md" if template == "notices.sh" else page
+        home = "filing.md" if filing else "postfix.md" if template in ("notices.sh", "forwards.sh") else page
         block = recipe(home, template.format(version=version))
         block = block.replace("/usr/local/bin/nbfilter", "nbfilter").replace(f" --config {SYSTEM_FILE}", "")
         label = f"# For Dovecot {version} only:\n" if "{version}" in template else ""

@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from nbfilter.verdict import Cause, Decider, Verdict
+from tests.support.dovecot import Dovecot
 from tests.support.milter import MilterClient
 from tests.support.postfix import Postfix
 from tests.support.recipes import recipe
@@ -84,6 +85,49 @@ async def test_postfix_gets_the_names_and_its_notices_hold_none(protocol):
     for notice in (each.data for each in sink.messages if b"sender@" in each.rcpts[0]):
         assert b"Subject: lunch" in notice
         assert not [each for each in (b"X-NBFilter", b"divorce", b"=?utf-8?b?") if each in notice]
+
+
+@pytest.mark.parametrize(("flag", "service"), [("-e", ""), ("-P", "smtp/unix/")])
+async def test_mail_that_postfix_forwards_holds_no_names(flag, service):
+    async with Sink() as sink, RunningRelay(judge, protocol="milter") as running:
+        main = f"""
+virtual_alias_maps = inline:{{ {{ann@example.org = ann@example.org, ann@work.example}} }}
+transport_maps = inline:{{ example.org=relay:[127.0.0.1]:{sink.port} }}"""
+        postfix = Postfix(main, "relay unix - - n - - smtp", sink=sink.port)
+        postfix.run("postconf", flag, f"{service}smtp_header_checks=regexp:{postfix.root}/own")
+        (postfix.root / "own").write_text("/^Subject:/ PREPEND X-Own: yes\n")
+        postfix.shell(recipe("milter.md", "milter.sh", {"10027": running.address}))
+        postfix.shell(recipe("postfix.md", "forwards.sh") * 2)
+        for name in ("main.cf", "master.cf"):
+            os.utime(postfix.config / name, (0, 0))  # Postfix waits for a fresh file to settle.
+        with postfix:
+            await asyncio.to_thread(postfix.send, MESSAGE)
+            await until(lambda: len(sink.messages) == 2)
+
+    kept, forwarded = (each.data for each in sorted(sink.messages, key=lambda each: each.rcpts))
+    assert b"\n divorce" in kept and b"\n =?utf-8?b?" in kept
+    assert b"\nX-Own: yes\r\nSubject: lunch\r\n" in forwarded
+    assert not [each for each in (b"X-NBFilter", b"divorce", b"=?utf-8?b?") if each in forwarded]
+
+
+@pytest.mark.parametrize("rule", ['redirect "ann@work.example";', 'require "reject"; reject "No";'])
+def test_what_sieve_sends_holds_no_names(rule):
+    fields = b"X-NBFilter-Class: ham\nX-NBFilter-Posteriors: ham=1.000;\n divorce=0.000\n"
+    body = b"Why this?\nX-NBFilter-Class: spam\n \xe9\n"
+    server = Dovecot()
+    sent, recorder = server.root / "home/message", server.root / "recorder"
+    recorder.write_text(f"#!/bin/sh\n/bin/cat > {sent}\n")
+    wrapper = server.root / "nbfilter-sendmail"
+    wrapper.write_text(recipe("filing.md", wrapper.name, {"/usr/sbin/sendmail": recorder}))
+    for program in (recorder, wrapper):
+        program.chmod(0o755)
+    server.configure(recipe("filing.md", "sendmail.conf"))
+    with server:
+        server.sieve(rule)
+        server.deliver(fields + b"From: kim@example.net\nSubject: lunch\n\n" + body)
+        message = sent.read_bytes().replace(b"\r\n", b"\n")
+    assert b"\nSubject: lunch\n" in message and message.endswith(body) == ("redirect" in rule)
+    assert b"divorce" not in message and b"X-NBFilter" not in message.removesuffix(body)
 
 
 async def test_postfix_refuses_no_crowded_header_and_delivers_no_forgery():
