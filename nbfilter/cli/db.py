@@ -119,7 +119,8 @@ def remove_user(invocation: Invocation, user: str) -> None:
         # Even so: a run that was cut short after the erasure has yet to write the file anew.
         click.echo(f"removed {mail_filter.remove_user(user)} messages")
     if not is_known:
-        raise InputError(f"nothing was held about {user!r}; check the address")
+        # No error, since a script that closes accounts also meets users who never had mail.
+        complain(f"nothing was held about {user!r}; check the address")
 
 
 @command.command()

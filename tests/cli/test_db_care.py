@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 from nbfilter import Filter
-from tests.support.daemon import complaint, nbfilter
+from tests.support.daemon import nbfilter
 from tests.support.letters import answers, letter, train
 from tests.support.maildirs import Maildir
 from tests.support.old_lessons import as_released, wrapped
@@ -43,13 +43,12 @@ def test_upgrade_looks_in_a_watched_maildir_of_one_user(tmp_path, home):
     assert run(tmp_path / "model.db", "upgrade") == (0, b"1 read again, 1 kept in part, 0 already current\n")
 
 
-def test_removing_an_unknown_user_is_an_error(tmp_path):
+def test_removing_an_unknown_user_says_so(tmp_path):
     path = tmp_path / "model.db"
     with Filter(path) as mail_filter:
         mail_filter.learn(letter("spam"), "spam", "ann")
     assert nbfilter("--db", path, "senders", "block", "shop.example", "--user", "bob").returncode == 0
-    assert "nothing was held about 'anne'" in complaint(
-        nbfilter("--db", path, "db", "remove-user", "--user", "anne")
-    )
-    assert run(path, "remove-user", "--user", "Bob") == (0, b"removed 0 messages\n")
-    assert run(path, "remove-user", "--user", "Bob")[0] == 1
+    for user, is_known in (("anne", False), ("Bob", True), ("Bob", False)):
+        done = nbfilter("--db", path, "db", "remove-user", "--user", user)
+        assert (done.returncode, done.stdout) == (0, b"removed 0 messages\n")
+        assert (b"nothing was held about" in done.stderr) != is_known
