@@ -23,7 +23,7 @@ from nbfilter.verdict import HAM, SPAM
 
 _USERS = 1000
 _LESSONS = {HAM: 90, SPAM: 10}
-_PLACES = (HAM, *map(Folder, ("Family", "Lists", "News", "Work")))
+_PLACES: tuple[str | Folder, ...] = (HAM, *map(Folder, ("Family", "Lists", "News", "Work")))
 # Otherwise a spamd client is given the shared model, whomever it names.
 _TRUSTING = 'trusted_peers = ["127.0.0.1"]\n'
 _GREETING = b"From: sender@example.net\nSubject: Hello\n\nHello\n"

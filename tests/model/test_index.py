@@ -38,3 +38,19 @@ def test_postings_are_those_of_the_messages_held(messages):
 @given(MESSAGES)
 def test_a_sample_does_not_depend_on_what_came_and_went(messages):
     assert pairs(messages, 3) == pairs([message for message in messages if message[1]], 3)
+
+
+def test_a_packed_index_is_smaller_and_answers_alike_until_it_is_outgrown():
+    draw, index, held = np.random.default_rng(0), Index(), {}
+    every = np.arange(1000, dtype=np.uint32) * 46_000
+    for row in range(280):
+        held[row] = every[draw.random(len(every)) < 0.3]
+        index.add(held[row], [len(held[row])], [draw.bytes(16)])
+        if row % 9 == 8:
+            index.remove(row - 4, held.pop(row - 4))
+        if row % 40 == 39:
+            at, rows, _ = index.postings(every, 260)
+            found = sorted(zip(rows.tolist(), every[at].tolist(), strict=True))
+            assert found == [(each, feature) for each in held for feature in held[each].tolist()]
+        if row == 239:
+            assert index.nbytes < 6 * len(found)
