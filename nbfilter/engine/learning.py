@@ -20,7 +20,7 @@ from nbfilter.engine.reports import Sides
 from nbfilter.entry import HAM_ID, NOBODY, SPAM_ID, Entry, FolderClass, Steps
 from nbfilter.model.spam import sharing
 from nbfilter.model.spam.evidence import Weighed
-from nbfilter.model.spam.rounds import Past, train_round, weigh_all
+from nbfilter.model.spam.rounds import Trainer, weigh_all
 from nbfilter.model.spam.scoring import SpamModel
 from nbfilter.model.spam.sharing import Learned
 from nbfilter.model.spam.training import Example, is_clear
@@ -32,9 +32,10 @@ from nbfilter.verdict import HAM, SPAM
 
 # More lessons than this at one time are a mailbox, and not somebody's corrections.
 BULK = 50
-# A longer round is no quicker. It is also cut short at this many features, which bounds its memory.
-LONGEST_ROUND = 200
-_MOST_FEATURES = 400_000
+# Rounds of this many are as accurate as single lessons on five streams, and rounds of 200 miss 7% more spam.
+LONGEST_ROUND = 64
+# A round is also cut short at this many features, which bounds its memory.
+_MOST_FEATURES = 200_000
 # Lessons that are entered again leave the model a round at a time, and it must do without them.
 _ROUND_AGAIN = 50
 # A round adds at most this share to a side's messages, so that its evidence is not far out of date.
@@ -61,6 +62,7 @@ class Learner:
 
     def __init__(self, ledger: Ledger, cache: ModelCache, settings: Model) -> None:
         self._ledger, self._cache, self._settings = ledger, cache, settings
+        self._trainer = Trainer(partial(cache.recall, ledger), ledger.features)
         self._round: list[Draft] = []
         # What the round has room for: lessons of each side, and features.
         self._room = [0.0, 0.0]
@@ -238,11 +240,10 @@ class Learner:
         self, owner: str, user: UserModel, examples: list[Example], shared: list[bool]
     ) -> list[Learned]:
         """As `sharing.learn`. What is taught with no user has no private model."""
-        past = Past(partial(self._cache.recall, self._ledger), self._ledger.features)
         if owner != NOBODY:
-            return sharing.learn(user.spam, examples, shared, past)
-        taken = train_round(self._cache.spam, examples, past)
-        return [Learned(steps, None, each.is_correction) for each, steps in zip(examples, taken, strict=True)]
+            return sharing.learn(user.spam, examples, shared, self._trainer)
+        taken = self._trainer.train(self._cache.spam, examples)
+        return [Learned(taken[each.entry_id], None, each.is_correction) for each in examples]
 
     def _spam_model(self, user: UserModel) -> SpamModel:
         return user.spam if any(user.spam.members) else self._cache.spam

@@ -4,14 +4,16 @@ The tables are read for several messages at once, and so do not show the steps t
 is put right for that before its own step, or ten copies of a message would each take the whole step.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from nbfilter.entry import Amounts
 from nbfilter.features import Features
+from nbfilter.model.arithmetic import Singles, Whole
 from nbfilter.model.spam.evidence import Evidence, Weighed
 from nbfilter.model.spam.scoring import Recall, SpamModel, weigh
 from nbfilter.model.spam.tables import SLOTS
@@ -20,13 +22,6 @@ from nbfilter.model.spam.vectors import AMOUNT, VALUE
 
 # So many messages are weighed at once. The arrays for more would not stay in a processor's second cache.
 _PART = 16
-
-
-class Past(NamedTuple):
-    """Gives a learned message by its entry's number: as a vector, or only its features."""
-
-    recall: Recall
-    features: Callable[[int], Features]
 
 
 class _Visit(NamedTuple):
@@ -50,71 +45,67 @@ def weigh_learned(model: SpamModel, messages: Sequence[Features], sides: Sequenc
     return weigh(model.vector.many(messages), [(model, side) for side in sides])
 
 
-def train_round(model: SpamModel, examples: Sequence[Example], past: Past) -> list[Amounts]:
-    """Changes the model just as applying entries with these amounts would, in this order."""
-    if len(examples) <= 1:
-        return [train(model, example, past.recall) for example in examples]
-    share = first_share(model)
-    doubtful = [
-        _Visit(each.entry_id, each.entry_id, each.is_spam, share if each.is_spam else 1.0)
-        for each in examples
-        if not is_clear(model, each.evidence, each.is_spam)
-    ]
-    for is_spam in (False, True):
-        side = [each for each in examples if each.is_spam == is_spam]
-        model.enter_all([e.entry_id for e in side], [e.features for e in side if e.is_counted], is_spam)
-    model.own_missed += sum(each.is_counted_miss for each in examples)
-    stepper = _Stepper(model, examples, past)
-    hard = stepper.visit(doubtful)
-    again: dict[int, _Visit] = {}
-    for example in examples:
-        # A replay of this lesson would not know the later ones yet.
-        for target, is_spam in revisits(model, example, example.entry_id in hard, last=example.entry_id):
-            again.setdefault(target, _Visit(example.entry_id, target, is_spam))
-    stepper.visit(again.values())
-    return [tuple(taken) for taken in stepper.taken.values()]
+class Trainer:
+    """`recall` gives a learned message's vector by its entry's number, and `features` only its features."""
 
+    def __init__(self, recall: Recall, features: Callable[[int], Features]) -> None:
+        self._recall, self._features = recall, features
 
-class _Stepper:
-    """`taken` has each lesson's steps."""
+    @cached_property
+    def _gains(self) -> Singles:
+        """What each slot's weight has gained since the table was last read."""
+        return np.zeros(SLOTS, np.float32)
 
-    def __init__(self, model: SpamModel, examples: Sequence[Example], past: Past) -> None:
-        self._model, self._past = model, past
-        self._features = {each.entry_id: each.features for each in examples}
-        self.taken: dict[int, list[tuple[int, int]]] = {each.entry_id: [] for each in examples}
-        # What each slot's weight has gained since the table was last read.
-        self._gains = np.zeros(SLOTS, np.float32)
+    def train(self, model: SpamModel, examples: Sequence[Example]) -> dict[int, Amounts]:
+        """Each entry's amounts. The model changes just as it would by applying those, in this order."""
+        if len(examples) <= 1:
+            return {example.entry_id: train(model, example, self._recall) for example in examples}
+        share = first_share(model)
+        doubtful = [
+            _Visit(each.entry_id, each.entry_id, each.is_spam, share if each.is_spam else 1.0)
+            for each in examples
+            if not is_clear(model, each.evidence, each.is_spam)
+        ]
+        for is_spam in (False, True):
+            side = [each for each in examples if each.is_spam == is_spam]
+            model.enter_all([e.entry_id for e in side], [e.features for e in side if e.is_counted], is_spam)
+        model.own_missed += sum(each.is_counted_miss for each in examples)
+        in_hand = {each.entry_id: each.features for each in examples}
+        first = list(self._steps(model, doubtful, in_hand))
+        hard = {visit.target for visit, _ in first}
+        again: dict[int, _Visit] = {}
+        for each in examples:
+            # A replay of this lesson would not know the later ones yet.
+            for target, is_spam in revisits(model, each, each.entry_id in hard, last=each.entry_id):
+                again.setdefault(target, _Visit(each.entry_id, target, is_spam))
+        taken: dict[int, Amounts] = dict.fromkeys(in_hand, ())
+        for visit, amount in chain(first, self._steps(model, list(again.values()), in_hand)):
+            if amount:
+                taken[visit.lesson] += ((visit.target, amount),)
+        return taken
 
-    def visit(self, visits: Iterable[_Visit]) -> set[int]:
-        """Gives the targets that were off their margin."""
-        waiting, found = iter(visits), set()
-        while part := list(islice(waiting, _PART)):
-            found.update(self._visit_part(part))
-        return found
-
-    def _visit_part(self, visits: list[_Visit]) -> list[int]:
-        model, gains, found = self._model, self._gains, []
-        features = [self._features_of(each.target) for each in visits]
-        weighed = weigh_learned(model, features, [each.is_spam for each in visits])
-        vector = weighed.vector
-        values = vector.values.astype(np.float32) / VALUE
-        for number, (lesson, target, is_spam, share) in enumerate(visits):
-            span = slice(*vector.bounds[number : number + 2])
-            counts, linear, lone = weighed.evidence[number]
-            if found:
-                linear += float(gains.take(vector.slots[span]).dot(values[span]))
-            held = model.amounts.get(target, 0)
-            if lacking := shortfall(model, Evidence(counts, linear, lone), is_spam, held):
-                found.append(target)
-            if amount := round(lacking * share):
-                model.step(target, vector.of(number), amount)
-                np.add.at(
-                    gains, vector.slots[span], values[span] * ((amount if is_spam else -amount) / AMOUNT)
-                )
-                self.taken[lesson].append((target, amount))
-        if found:
-            gains[vector.slots] = 0
-        return found
-
-    def _features_of(self, entry_id: int) -> Features:
-        return self._features[entry_id] if entry_id in self._features else self._past.features(entry_id)
+    def _steps(
+        self, model: SpamModel, visits: list[_Visit], in_hand: dict[int, Features]
+    ) -> Iterator[tuple[_Visit, int]]:
+        """Those whose targets were off their margin, each with the step that has been taken."""
+        for start in range(0, len(visits), _PART):
+            part, gains = visits[start : start + _PART], self._gains
+            features = [in_hand[e.target] if e.target in in_hand else self._features(e.target) for e in part]
+            weighed = weigh_learned(model, features, [each.is_spam for each in part])
+            vector, stepped = weighed.vector, list[Whole]()
+            values = (vector.units / np.float32(VALUE)).astype(np.float32).repeat(vector.sizes)
+            for number, visit in enumerate(part):
+                span = slice(*vector.bounds[number : number + 2])
+                slots, (counts, linear, lone) = vector.slots[span], weighed.evidence[number]
+                if stepped:
+                    linear += float(gains.take(slots).dot(values[span]))
+                held = model.amounts.get(visit.target, 0)
+                lacking = shortfall(model, Evidence(counts, linear, lone), visit.is_spam, held)
+                if amount := round(lacking * visit.share):
+                    model.step(visit.target, vector.of(number), amount)
+                    np.add.at(gains, slots, values[span] * ((amount if visit.is_spam else -amount) / AMOUNT))
+                    stepped.append(slots)
+                if lacking:
+                    yield visit, amount
+            for slots in stepped:
+                gains[slots] = 0

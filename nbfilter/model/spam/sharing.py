@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from nbfilter.entry import Amounts
 from nbfilter.model.parameters import Sharing
-from nbfilter.model.spam.rounds import Past, train_round, weigh_all, weigh_learned
-from nbfilter.model.spam.scoring import PrivateSpam, SpamModel
+from nbfilter.model.spam.rounds import Trainer, weigh_all, weigh_learned
+from nbfilter.model.spam.scoring import PrivateSpam
 from nbfilter.model.spam.training import Example, is_clear, margin
 
 
@@ -37,7 +37,9 @@ def quota(others: int, rule: Sharing) -> float:
     return others if others >= rule.quota_from else math.inf
 
 
-def learn(own: PrivateSpam, examples: Sequence[Example], shared: Sequence[bool], past: Past) -> list[Learned]:
+def learn(
+    own: PrivateSpam, examples: Sequence[Example], shared: Sequence[bool], trainer: Trainer
+) -> list[Learned]:
     """`examples` hold the evidence of the user's own model, and `shared` says which are everyone's."""
     public = examples
     if any(own.members):
@@ -46,10 +48,10 @@ def learn(own: PrivateSpam, examples: Sequence[Example], shared: Sequence[bool],
             e._replace(evidence=part.evidence[at]) for e, (part, at) in zip(examples, found, strict=True)
         ]
     offered = list(compress(public, shared))
-    in_public = _trained(own.shared, offered, past)
+    in_public = trainer.train(own.shared, offered)
     for each in offered:
         own.lessons_shared[each.is_spam] += 1
-    in_private = _trained(own, _private(own, examples, in_public), past)
+    in_private = trainer.train(own, _private(own, examples, in_public))
     # By the counts, since the linear weights come to agree with a few wrong lessons at once.
     return [
         Learned(
@@ -57,10 +59,6 @@ def learn(own: PrivateSpam, examples: Sequence[Example], shared: Sequence[bool],
         )
         for e in public
     ]
-
-
-def _trained(model: SpamModel, examples: list[Example], past: Past) -> dict[int, Amounts]:
-    return dict(zip((each.entry_id for each in examples), train_round(model, examples, past), strict=True))
 
 
 def _private(own: PrivateSpam, examples: Sequence[Example], in_public: dict[int, Amounts]) -> list[Example]:
