@@ -19,7 +19,7 @@ from nbfilter.tokens.words import TO_WORDS
 
 Numbers = NDArray[np.uint32]
 
-# So much text is hashed at once. A quarter of it was a tenth slower, and twice as much no faster: the arrays
+# So much text is hashed at once. A quarter of it was a fifth slower, and twice as much no faster: the arrays
 # take some 20 bytes for each of text, and should stay in a processor's second cache.
 _BATCH_BYTES = 48_000
 _BASE = 0x01000193
@@ -126,7 +126,8 @@ def _hashed(runs: list[tuple[int, bytes, bytes]], text: bytes, starts: bytes) ->
 def _features(messages: list[Words]) -> list[Features]:
     """Each message's own, sorted and without repeats."""
     *_, firsts, _, singles, pairs, grams = messages[0].batch
-    pieces, bounds = [], [0]
+    pieces: list[Features] = []
+    bounds = [0]
     for _, first_run, last_run, first_gram, last_gram in messages:
         first, last = firsts[first_run], firsts[last_run] + 1
         pieces += singles[first:last], pairs[first + 1 : last], grams[first_gram:last_gram]
