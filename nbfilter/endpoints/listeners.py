@@ -76,7 +76,9 @@ class Listeners:
 
     async def start(self, listen: Listen, sock: socket.socket, observer: Observer | None = None) -> None:
         """Serve a socket from `bind`, which is closed at shutdown."""
-        self._servers.append(Acceptor(self._slot, self._sessions(listen, observer), sock))
+        # A spamd connection brings one message, so whichever worker is free should take it.
+        slot = Slot(shared_counts(1), 0) if listen.protocol == "spamd" else self._slot
+        self._servers.append(Acceptor(slot, self._sessions(listen, observer), sock))
 
     async def drain(self) -> None:
         """Leave new clients to the other workers, and serve those in hand until they go."""

@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from queue import SimpleQueue
 from threading import Thread
 from typing import NamedTuple, Protocol
@@ -149,9 +150,13 @@ class Scoring:
             size += len(batch[-1].raw)
         if self._ready:
             self._loop.call_soon(self._score_ready)
-        for ready, verdict in zip(batch, self._at_once([each[:2] for each in batch]), strict=True):
-            if not ready.verdict.done():
-                ready.verdict.set_result(verdict)
+        verdicts: list[Verdict | None] = []
+        try:
+            verdicts = self._at_once([each[:2] for each in batch])
+        finally:  # A compiled library's panic is no Exception, and must not leave the batch waiting.
+            for ready, verdict in zip_longest(batch, verdicts):
+                if not ready.verdict.done():
+                    ready.verdict.set_result(verdict)
 
     def _at_once(self, mail: list[tuple[bytes, str | None]]) -> list[Verdict | None]:
         try:

@@ -13,6 +13,10 @@ from tests.support.letters import letter
 from tests.support.relay import HAM, MESSAGE, SPAM, ScriptedFilter
 
 
+class Panic(BaseException):
+    pass
+
+
 class Batched(ScriptedFilter):
     """It raises for a batch with a bad message, and leaves a slow one to a thread, which calls it spam."""
 
@@ -24,6 +28,8 @@ class Batched(ScriptedFilter):
         self.batches.append(len(mail))
         if any(raw == b"bad" for raw, _ in mail):
             raise ValueError("private words")
+        if any(raw == b"panic" for raw, _ in mail):
+            raise Panic
         return [None if raw == b"slow" else HAM for raw, _ in mail]
 
 
@@ -65,6 +71,10 @@ async def test_a_bad_message_does_not_spoil_its_batch(scripted, caplog):
     assert await labels(scripted[0], MESSAGE, b"bad", MESSAGE) == ["ham", "unscored", "ham"]
     assert caplog.text.count("scoring failed") == 1
     assert "private words" not in caplog.text
+
+
+async def test_after_a_panic_the_batch_goes_to_the_threads(scripted):
+    assert await labels(scripted[0], MESSAGE, b"panic") == ["spam", "spam"]
 
 
 async def test_a_batch_is_bounded(scripted):
