@@ -16,7 +16,7 @@ SPAM_STREAMS = ("spamassassin", "enron1", "enron2", "enron4")
 MAILBOXES = ("beck-s", "kaminski-v", "lokay-m")
 NEWSGROUPS = "newsgroups"
 STREAMS = (*SPAM_STREAMS, *MAILBOXES, NEWSGROUPS)
-# Public lists' archives, which only the life benchmark uses.
+# Public lists' archives, which are the modern mail.
 LISTS = ("nvdimm", "usrp-users")
 # The size of the training half of the "bydate" split.
 NEWSGROUPS_LEARNED = 11_314

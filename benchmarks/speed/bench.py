@@ -55,6 +55,12 @@ class Bench:
     def unseen(self) -> list[bytes]:
         return [raw for _, raw in self.stream[1::2]]
 
+    def mail_of(self, names: Iterable[str]) -> list[Message]:
+        """The different messages of those streams that are there."""
+        present = [self.corpora / name for name in names if (self.corpora / name / "index").is_file()]
+        mail = {each.raw: each for folder in present for each in streams.load(folder) if each.raw.strip()}
+        return list(mail.values())
+
     def maildir(self, mail: Iterable[bytes]) -> Path:
         path = self.folder()
         for part in ("tmp", "new", "cur"):

@@ -18,23 +18,23 @@ from benchmarks.speed.generator import play
 from benchmarks.speed.programs import NBFILTER, Command, timed
 from benchmarks.speed.serving import CONNECTIONS
 from nbfilter.engine.filter import Filter
-from nbfilter.errors import InputError
 from nbfilter.verdict import SPAM
 
-_BULK = 30_000
+_MOST_CLASSIFIED = 30_000
 # Spam, ham and unsure.
 _BOGOFILTER_VERDICTS = (0, 1, 2)
 
 
 def classify(bench: Bench) -> Iterator[Row]:
-    mail = _bulk_mail(bench)
-    ours = bench.command(bench.trained(bench.taught))
-    theirs = _trained_bogofilter(bench) if bench.peers else []
-    for kind, path, options in _mailboxes(bench, mail):
-        contenders = {"ours": partial(_each, [*ours, "classify", path], [b""])}
-        if bench.peers:
-            contenders["theirs"] = partial(_each, [*theirs, "-T", *options], [b""], _BOGOFILTER_VERDICTS)
-        yield _race(f"`classify`, {len(mail):,} messages in {kind}", contenders, "s")
+    for age, aged in bench.ages().items():
+        mail = _bulk_mail(aged, streams.LISTS if aged.corpus in streams.LISTS else streams.STREAMS)
+        ours = aged.command(aged.trained(aged.taught))
+        theirs = _trained_bogofilter(aged) if aged.peers else []
+        for kind, path, options in _mailboxes(aged, mail):
+            contenders = {"ours": partial(_each, [*ours, "classify", path], [b""])}
+            if aged.peers:
+                contenders["theirs"] = partial(_each, [*theirs, "-T", *options], [b""], _BOGOFILTER_VERDICTS)
+            yield _race(f"`classify`, {len(mail):,} {age} messages in {kind}", contenders, "s")
 
 
 def lesson(bench: Bench) -> Iterator[Row]:
@@ -94,19 +94,11 @@ def _each(command: Command, inputs: Sequence[bytes], good: Sequence[int] = (0,))
     return [median(timed(command, given, good) for given in inputs)]
 
 
-def _bulk_mail(bench: Bench) -> list[bytes]:
+def _bulk_mail(bench: Bench, names: Sequence[str]) -> list[bytes]:
     """Different messages from the streams in their order, without those that the models were taught."""
-    wanted, taught = bench.size(_BULK), {raw for _, raw in bench.taught}
-    mail: dict[bytes, None] = {}
-    for name in streams.present(bench.corpora):
-        mail |= {
-            raw: None for _, raw in streams.load(bench.corpora / name) if raw.strip() and raw not in taught
-        }
-        if len(mail) >= wanted:
-            return list(mail)[:wanted]
-    raise InputError(
-        f"{bench.corpora} has {len(mail):,} different messages to time, and {wanted:,} are needed"
-    )
+    taught = {raw for _, raw in bench.taught}
+    mail = [raw for _, raw in bench.mail_of(names) if raw not in taught]
+    return mail[: bench.size(_MOST_CLASSIFIED)]
 
 
 def _mailboxes(bench: Bench, mail: Sequence[bytes]) -> Iterator[tuple[str, Path, Command]]:

@@ -33,7 +33,7 @@ _PAUSE_SECONDS = 0.5
 
 def learn(bench: Bench) -> Iterator[Row]:
     for age, names in (("older", streams.SPAM_STREAMS), ("modern", streams.LISTS)):
-        if mail := _sample(bench, _mail_of(bench, names)):
+        if mail := _sample(bench, bench.mail_of(names)):
             paths = bench.by_class(mail)
             ours: list[Command] = [["learn", label, path] for label, path in paths.items()]
             theirs: list[Command] = [["-s" if each == SPAM else "-n", "-B", paths[each]] for each in paths]
@@ -41,7 +41,7 @@ def learn(bench: Bench) -> Iterator[Row]:
 
 
 def train(bench: Bench) -> Iterator[Row]:
-    mail = _sample(bench, [*_mail_of(bench, streams.SPAM_STREAMS[:2]), *_filed(bench, _FOLDERS)])
+    mail = _sample(bench, [*bench.mail_of(streams.SPAM_STREAMS[:2]), *_filed(bench, _FOLDERS)])
     paths = _mailbox(root := bench.folder(), mail)
     good = [path for label, path in paths.items() if label != SPAM]
     theirs: list[Command] = [["-n", "-B", *good], ["-s", "-B", paths[SPAM]]]
@@ -74,7 +74,7 @@ def first_look(bench: Bench) -> Iterator[Row]:
 
 def site(bench: Bench, root: Path, users: int, each: int) -> None:
     """A Maildir for each user. The streams hold too little for a large site, so users have mail in common."""
-    pool, filed = _mail_of(bench, streams.SPAM_STREAMS), _filed(bench, _FOLDERS)
+    pool, filed = bench.mail_of(streams.SPAM_STREAMS), _filed(bench, _FOLDERS)
     # Users of one site get much the same kinds of mail, and the streams do not.
     unfiled = cycle(random.Random(0).sample(pool, len(pool)))
     names = sorted({label for label, _ in filed})
@@ -102,13 +102,6 @@ def _race(bench: Bench, work: str, ours: Sequence[Command], theirs: Sequence[Com
     return against(work, found["ours"][0], "bogofilter", found.get("theirs", [None])[0], "s")
 
 
-def _mail_of(bench: Bench, names: Iterable[str]) -> list[Message]:
-    """The different messages of those streams that are there."""
-    present = [bench.corpora / name for name in names if (bench.corpora / name / "index").is_file()]
-    mail = {each.raw: each for folder in present for each in streams.load(folder) if each.raw.strip()}
-    return list(mail.values())
-
-
 def _sample(bench: Bench, mail: Sequence[Message]) -> list[Message]:
     wanted = min(len(mail), bench.size(min(len(mail), _MOST_LEARNED)))
     return [mail[number * len(mail) // wanted] for number in range(wanted)]
@@ -116,7 +109,7 @@ def _sample(bench: Bench, mail: Sequence[Message]) -> list[Message]:
 
 def _filed(bench: Bench, folders: int) -> list[Message]:
     """The mail of the largest folders in the people's mailboxes."""
-    mail = _mail_of(bench, streams.MAILBOXES)
+    mail = bench.mail_of(streams.MAILBOXES)
     largest = Counter(label for label, _ in mail).most_common(folders)
     names = {label: f"Folder{number}" for number, (label, _) in enumerate(largest)}
     return [Message(names[label], raw) for label, raw in mail if label in names]

@@ -16,7 +16,9 @@ def main() -> None:
         pipe(options.get("--config"), options.get("--db"), options.get("--user"))
         os._exit(0)  # Everything is written, and tearing the interpreter down takes milliseconds.
     from nbfilter.cli.root import root
+    from nbfilter.daemon.allocator import return_large_blocks
 
+    return_large_blocks()
     root(prog_name="nbfilter")
 
 
