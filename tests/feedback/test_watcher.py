@@ -11,7 +11,7 @@ from watchdog.observers import Observer
 from nbfilter.config.folders import Watch
 from nbfilter.config.settings import Config
 from nbfilter.engine.filter import Filter
-from nbfilter.feedback import events, watcher
+from nbfilter.feedback import comparison, events, watcher
 from nbfilter.mailboxes.template import expand
 from tests.support.maildirs import Maildir, mail, tagged
 
@@ -147,3 +147,15 @@ def test_dead_observer_is_replaced(tmp_path, mail_filter, monkeypatch, caplog):
         until(lambda: mail_filter.label_of(mail(1), USER) == "spam")
         catch_up(box, mail_filter, 2)
     assert "observer died" in caplog.text
+
+
+def test_first_looks_that_are_held_back_all_end(tmp_path, mail_filter, monkeypatch):
+    monkeypatch.setattr(watcher, "FIRST_LOOKS_AT_ONCE", 1)
+    monkeypatch.setattr(comparison, "BATCH", 1)
+    users = [f"user{n}@example.org" for n in range(3)]
+    for user in users:
+        box = Maildir(tmp_path / "mail" / user)
+        for n in range(3):
+            box.put("Junk", mail(n))
+    with watching(mail_filter, tmp_path / "mail/{user}"):
+        until(lambda: mail_filter.classes_by_user() == {user: {"spam": 3} for user in users})

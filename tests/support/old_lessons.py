@@ -41,7 +41,7 @@ def as_released():
     with pytest.MonkeyPatch.context() as patch:
         for module in (tokeniser, teaching):
             patch.setattr(module, "VERSION", 1)
-        patch.setattr(reader.Reader, "read", _read)
+        patch.setattr(reader.Reader, "read_many", lambda self, raws: [_read(self, raw) for raw in raws])
         yield
 
 
