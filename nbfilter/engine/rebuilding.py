@@ -6,6 +6,7 @@ killed before that leaves the model as it was. Every failure is a StoreError.
 
 import time
 from collections import deque
+from collections.abc import Iterator
 
 from nbfilter.engine import reviewing
 from nbfilter.engine.model_cache import ModelCache
@@ -121,14 +122,12 @@ class _Copy:
     def fetch(self, ledger: Ledger) -> list[Entry]:
         """The next few lessons."""
         some = [self.waiting.popleft() for _ in range(min(_LESSONS_A_STEP, len(self.waiting)))]
+        # The last round is not cut in two.
+        while self.waiting and any(each.steps.follows for each in _in_force(ledger, [self.waiting[0]])):
+            some.append(self.waiting.popleft())
         ids = relearned.in_force_among(ledger.session, some)
         lessons = list(ledger.entries(ids))
         self.suspects |= set(ids) - {lesson.id for lesson in lessons}
-        last_round = max((at for at, lesson in enumerate(lessons) if not lesson.steps.follows), default=0)
-        if self.waiting and last_round:
-            # The rest of it may be waiting.
-            self.waiting.extendleft(lesson.id for lesson in reversed(lessons[last_round:]))
-            del lessons[last_round:]
         _copy_moves(ledger.session, self._scratch.session, lessons)
         return lessons
 
@@ -139,7 +138,7 @@ class _Copy:
 
     def _bring_level(self, ledger: Ledger, old: Entry) -> None:
         """A lesson that was learned here has since been taken back, or its mail has been read again."""
-        now = next(ledger.entries(relearned.in_force_among(ledger.session, [old.id])), None)
+        now = next(_in_force(ledger, [old.id]), None)
         if now is None:
             self.suspects.add(old.id)
             self.cache.take_back(self._scratch, old)
@@ -149,6 +148,10 @@ class _Copy:
             self.cache.user(self._scratch, old.owner)
         self.cache.amend(self._scratch, old, new)
         self._scratch.amend(old, new, self.cache.next_change())
+
+
+def _in_force(ledger: Ledger, ids: list[int]) -> Iterator[Entry]:
+    return ledger.entries(relearned.in_force_among(ledger.session, ids))
 
 
 def _copy_moves(source: Session, target: Session, lessons: list[Entry]) -> None:

@@ -218,7 +218,7 @@ def _junks(lessons: list[Offer]) -> bool:
 
 def _offered(lessons: list[Offer], is_spam: bool, junks: bool) -> list[int]:
     side = (each for each in lessons if (each.class_id == SPAM_ID) == is_spam)
-    return [each.id for each in side if sharing.is_offered(is_spam, each.hint, junks)]
+    return [each.id for each in side if sharing.is_offered(is_spam, bool(each.hint), junks)]
 
 
 def _spread(ids: Sequence[int], count: int) -> list[int]:

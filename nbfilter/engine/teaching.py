@@ -49,7 +49,7 @@ class Teacher:
 
     def teach(self, lessons: Sequence[Checked], measure: bool = False) -> list[Receipt]:
         """To `measure` is to score each before and after."""
-        wanted = defaultdict(list)
+        wanted: dict[str, list[bytes]] = defaultdict(list)
         for lesson in lessons:
             wanted[lesson.owner] += identities(lesson.reading)
         self._taught = {owner: self.ledger.taught_among(owner, each) for owner, each in wanted.items()}
