@@ -130,13 +130,15 @@ def test_removal_says_so_if_a_reader_keeps_the_rows_on_disk(mail_filter, locatio
 def test_a_new_tokeniser_costs_no_training(location, monkeypatch):
     with Filter(location) as mail_filter:
         train(mail_filter, TOPICS, 10)
-    old_features_of = reader.features_of
+    old_hash_many = reader.hash_many
 
-    def new_features_of(tokens):
-        features = old_features_of(tokens)
-        return distinct(np.where(features >> HASH_BITS == Group.PAIR, features ^ 0x155, features))
+    def new_hash_many(tokens):
+        return [
+            (distinct(np.where(features >> HASH_BITS == Group.PAIR, features ^ 0x155, features)), words)
+            for features, words in old_hash_many(tokens)
+        ]
 
-    monkeypatch.setattr(reader, "features_of", new_features_of)
+    monkeypatch.setattr(reader, "hash_many", new_hash_many)
     version = tokeniser.VERSION + 1
     monkeypatch.setattr(tokeniser, "CHANGED_IN", {Group.PAIR: version})
     for module in (tokeniser, teaching):
