@@ -15,7 +15,7 @@ from benchmarks.speed import rivals, scripts
 from benchmarks.speed.bench import Bench, numbered
 from benchmarks.speed.figures import Row, against, alone, in_turns
 from benchmarks.speed.generator import Script, play
-from benchmarks.speed.serving import CONNECTIONS, _rate
+from benchmarks.speed.serving import CONNECTIONS, rate_and_cpu
 from nbfilter import Filter
 from nbfilter.errors import NBFilterError
 from nbfilter.lessons import Folder, Lesson
@@ -43,7 +43,7 @@ def many_users(bench: Bench) -> Iterator[Row]:
         peers = {}
         if bench.peers:
             rspamd = stack.enter_context(rivals.rspamd(bench.taught, bench.cache))
-            peers["rspamd"] = partial(_rate, rspamd.script(mail), *rspamd)
+            peers["rspamd"] = partial(rate_and_cpu, rspamd.script(mail), *rspamd)
         for protocol, build in _LISTENERS.items():
             name = f"{len(users):,} users, {protocol}"
             database = Path(shutil.copy(_site(bench), bench.folder()))
@@ -56,7 +56,7 @@ def many_users(bench: Bench) -> Iterator[Row]:
                 )
                 play(greetings, CONNECTIONS)
                 loading = time.perf_counter() - began
-                ours = partial(_rate, build(daemon.port, mail, users=users), daemon)
+                ours = partial(rate_and_cpu, build(daemon.port, mail, users=users), daemon)
                 found, memory = in_turns({"ours": ours} | peers), memory_bytes(daemon.pid)
             with Filter(database) as model:
                 if not model.history().has_had_mail(users[-1]):

@@ -52,15 +52,15 @@ def _throughput(bench: Bench, age: str, with_spamassassin: bool) -> Iterator[Row
             daemon = stack.enter_context(bench.daemon(database, protocol))
             play(build(daemon.port, [raw for _, raw in bench.taught[:100]]), CONNECTIONS)
             for manner, script in _manners(protocol, build(daemon.port, mail)).items():
-                ours[name + manner] = partial(_rate, script, daemon)
+                ours[name + manner] = partial(rate_and_cpu, script, daemon)
         peers = {}
         if bench.peers:
             rspamd = stack.enter_context(rivals.rspamd(bench.taught, bench.cache))
-            peers["rspamd"] = partial(_rate, rspamd.script(mail), *rspamd)
+            peers["rspamd"] = partial(rate_and_cpu, rspamd.script(mail), *rspamd)
         if with_spamassassin:
             spamd = stack.enter_context(rivals.spamassassin(bench))
             sample = mail[:: len(mail) // _SPAMASSASSIN_MESSAGES or 1]
-            peers["SpamAssassin"] = partial(_rate, scripts.spamd(spamd.port, sample), spamd)
+            peers["SpamAssassin"] = partial(rate_and_cpu, scripts.spamd(spamd.port, sample), spamd)
         found = in_turns(ours | peers)
     races = [(name, "rspamd") for name in ours]
     if with_spamassassin:
@@ -97,7 +97,7 @@ def _latency(bench: Bench, age: str) -> Iterator[Row]:
         yield against(work, found["ours"][number], "rspamd", theirs[number], "ms")
 
 
-def _rate(script: Script, *servers: Service) -> tuple[float, float]:
+def rate_and_cpu(script: Script, *servers: Service) -> tuple[float, float]:
     """Messages a second, and the servers' CPU seconds for each."""
     before = sum(cpu_seconds(server.pid) for server in servers)
     began = time.perf_counter()

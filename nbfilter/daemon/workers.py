@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 import uvloop
 
 from nbfilter.config.settings import Config
-from nbfilter.daemon.allocator import return_large_blocks, share_one_heap
+from nbfilter.daemon.allocator import share_one_heap
 from nbfilter.daemon.lazy_filter import LazyFilter
 from nbfilter.daemon.shared_state import SharedState
 from nbfilter.endpoints.accepting import Acceptor, Slot
@@ -61,7 +61,6 @@ def _lazy_filter(
 async def relaying(
     config: Config, sockets: Sequence[socket.socket], shared: SharedState | None, slot: Slot
 ) -> AsyncIterator[Drain]:
-    return_large_blocks()
     with _lazy_filter(config, shared) as (mail_filter, recorder):
         mail_filter.load_soon()
         listeners = Listeners(config, mail_filter, slot)

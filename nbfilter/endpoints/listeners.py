@@ -1,6 +1,7 @@
 """Bind the configured addresses, serve them, and stop cleanly. A failure to bind is an NBFilterError."""
 
 import asyncio
+import logging
 import os
 import socket
 from collections.abc import Callable
@@ -73,6 +74,8 @@ class Listeners:
         self.services = Services(config, filter)
         self._servers: list[Acceptor] = []
         self._pools: dict[MailServer, Pool] = {}
+        # At INFO, aiosmtpd writes a line for each connection.
+        logging.getLogger("mail.log").setLevel(logging.WARNING)
 
     async def start(self, listen: Listen, sock: socket.socket, observer: Observer | None = None) -> None:
         """Serve a socket from `bind`, which is closed at shutdown."""

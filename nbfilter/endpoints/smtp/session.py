@@ -11,6 +11,7 @@ from nbfilter.endpoints.hops.base import NextHop
 from nbfilter.endpoints.relay import Client, Recipient, Transaction, fault, log_message
 from nbfilter.endpoints.services import Services
 from nbfilter.endpoints.smtp.channel import Channel
+from nbfilter.endpoints.smtp.protocol import SmtpProtocol
 from nbfilter.endpoints.smtp_syntax.paths import MailPath, has_control, parse_path
 from nbfilter.endpoints.smtp_syntax.reply import OK, SHUTTING_DOWN, TOO_BIG, Reply, one_for_all, reply
 
@@ -24,7 +25,7 @@ _BYE = reply(221, "2.0.0 Bye")
 _fixed_reply = cache(reply)
 
 
-class SmtpSession(Channel):
+class SmtpSession(Channel, SmtpProtocol):  # type: ignore[misc]
     protocol = "ESMTP"
     replies_to_each = False
 
@@ -37,9 +38,9 @@ class SmtpSession(Channel):
         tls: SSLContext | None = None,
         observer: Observer | None = None,
     ) -> None:
-        super().__init__(services, peers, host)
+        SmtpProtocol.__init__(self, services, tls)
+        Channel.__init__(self, services, peers, host)
         self._hop = hop
-        self._tls = tls
         self._observer = observer
         self._client: Client | None = None
         self._transaction: Transaction | None = None
@@ -54,7 +55,7 @@ class SmtpSession(Channel):
             self._hop.finish()
 
     async def _answer_commands(self) -> None:
-        greeting = _fixed_reply(220, f"{self.services.hostname} {self.protocol} nbfilter")
+        greeting = _fixed_reply(220, f"{self.hostname} {self.protocol} nbfilter")
         answer = SHUTTING_DOWN if self.services.closing else greeting
         self.say(answer)
         # RFC 5321 section 3.8: 421 ends the session, whether it is ours or the next hop's.
@@ -67,8 +68,8 @@ class SmtpSession(Channel):
             self._deferred |= answer.code // 100 == 4
             self.say(answer)
             if answer is _READY_FOR_TLS:
-                assert self._tls
-                await self.start_tls(self._tls)
+                assert self.tls_context
+                await self.start_tls(self.tls_context)
 
     async def _obey(self, line: bytes) -> Reply:
         verb, _, argument = line.partition(b" ")
@@ -98,20 +99,20 @@ class SmtpSession(Channel):
             return reply(501, "5.5.4 A host name is needed")
         self._end_transaction()
         self._client = Client(name, self.host, protocol, self.replies_to_each)
-        return _fixed_reply(250, self.services.hostname, *extensions)
+        return _fixed_reply(250, self.hostname, *extensions)
 
     async def _helo(self, argument: bytes) -> Reply:
         return self._greet(argument, "SMTP")
 
     async def _ehlo(self, argument: bytes) -> Reply:
-        size = f"SIZE {self.services.limits.message_bytes}"
+        size = f"SIZE {self.data_size_limit}"
         always = ("PIPELINING", size, "8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES", _XFORWARD)
-        starttls = ("STARTTLS",) if self._tls and not self.encrypted else ()
+        starttls = ("STARTTLS",) if self.tls_context and not self.encrypted else ()
         protocol = f"{self.protocol}S" if self.encrypted else self.protocol
         return self._greet(argument, protocol, *always, *starttls, *self._hop.extensions)
 
     async def _starttls(self, argument: bytes) -> Reply:
-        if self._tls is None:
+        if self.tls_context is None:
             return await self._unknown(argument)
         if self.encrypted:
             return reply(503, "5.5.1 TLS has already started")
@@ -140,7 +141,7 @@ class SmtpSession(Channel):
         xforward, self._xforward = self._xforward, []
         if (sender := parse_path(b"FROM", argument)) is None:
             return reply(501, "5.5.4 Syntax: MAIL FROM:<address>")
-        if sender.declared_size() > self.services.limits.message_bytes:
+        if sender.declared_size() > self.data_size_limit:
             return TOO_BIG
         try:
             answer = await self._hop.mail(sender, xforward, self._recipient_ahead())
@@ -204,9 +205,7 @@ class SmtpSession(Channel):
         count = len(transaction.recipients)
         pipeline = self.services.pipeline
         # Only our own line names the client, and a sender's history rests on the route.
-        message, size = await self.read_message(
-            pipeline.received(transaction), self.services.limits.message_bytes
-        )
+        message, size = await self.read_message(pipeline.received(transaction), self.data_size_limit)
         if isinstance(message, Reply):
             log_message(transaction, size, [message] * count)
             return [message] * count
