@@ -6,6 +6,7 @@ result, so the caller must not have a Filter open until then.
 """
 
 import gc
+import os
 import signal
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 from nbfilter.config.settings import Config
 from nbfilter.engine.filter import Filter
 from nbfilter.engine.input_checks import is_empty_message
-from nbfilter.engine.reader import Reader
+from nbfilter.engine.reader import Reader, in_stages
 from nbfilter.errors import InputError, NBFilterError
 from nbfilter.lessons import Reading
 from nbfilter.mailboxes.sources import Source
@@ -42,12 +43,20 @@ CHUNK = 250
 _CHUNK_BYTES = 16 * 1024 * 1024
 # Chunks for each worker that may be under way or waiting for an earlier one.
 _AHEAD = 3
-# This much mail goes through each stage together, which keeps that stage in the processor's caches.
-_STAGE_BYTES = 200_000
+# Teaching is the slower part and has one process, so those that read for it must not take its core.
+_READER_NICENESS = 10
 
 
 def read_all(config: Config, messages: Iterable[tuple[Source, Note]]) -> Results[Note, Reading]:
-    return _in_order(lambda: nullcontext(Reader(config).read_many), messages, config.processes())
+    teacher = os.getpid()
+
+    def job() -> AbstractContextManager[Work[Reading]]:
+        if os.getpid() != teacher:
+            with suppress(OSError):
+                os.nice(_READER_NICENESS)
+        return nullcontext(Reader(config).read_many)
+
+    return _in_order(job, messages, config.processes())
 
 
 def classify_all(
@@ -92,15 +101,9 @@ def _chunks(messages: Iterable[tuple[Source, Note]]) -> Iterator[Chunk[Note]]:
 
 def _attempt(work: Work[T], sources: list[Source]) -> list[T | Failure]:
     results: list[T | Failure] = []
-    loaded: list[bytes | Failure] = []
-    held = 0
-    for number, source in enumerate(sources, 1):
-        loaded.append(raw := _load(source))
-        held += len(raw)
-        if held >= _STAGE_BYTES or number == len(sources):
-            done = iter(work([raw for raw in loaded if isinstance(raw, bytes)]))
-            results += [next(done) if isinstance(raw, bytes) else raw for raw in loaded]
-            loaded, held = [], 0
+    for loaded in in_stages(map(_load, sources), len):
+        done = iter(work([raw for raw in loaded if isinstance(raw, bytes)]))
+        results += [next(done) if isinstance(raw, bytes) else raw for raw in loaded]
     return results
 
 

@@ -1,7 +1,7 @@
 """From a message's bytes to what the model needs of it. It uses no database, so any process can do it."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from nbfilter.config.settings import Config
 from nbfilter.dates import sent_at
@@ -26,6 +26,22 @@ if TYPE_CHECKING:
 
 # Room for a few sentences, a signature and a firm's disclaimer. A longer note is a letter in its own right.
 _MOST_NOTE_WORDS = 200
+# This much mail goes through each stage together, which keeps that stage in the processor's caches.
+_STAGE_BYTES = 200_000
+
+_Item = TypeVar("_Item")
+
+
+def in_stages(mail: Iterable[_Item], size: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+    """As many at a time as are best read together."""
+    stage, held = [], 0
+    for item in mail:
+        stage.append(item)
+        if (held := held + size(item)) >= _STAGE_BYTES:
+            yield stage
+            stage, held = [], 0
+    if stage:
+        yield stage
 
 
 class Reader:

@@ -6,15 +6,21 @@ logged and tried at the next full comparison.
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import cached_property
 
 from nbfilter.engine.filter import Filter
+from nbfilter.engine.input_checks import is_empty_message
+from nbfilter.engine.reader import in_stages
+from nbfilter.errors import InputError
 from nbfilter.feedback.backlog import Backlog, Metered
 from nbfilter.feedback.batch import Batch
 from nbfilter.feedback.changes import Changes
 from nbfilter.feedback.lesson_log import LessonLog, are_worth_measuring
 from nbfilter.feedback.listings import View
 from nbfilter.feedback.look import Arrival, Look
+from nbfilter.feedback.read_ahead import ReadAhead, Readings
 from nbfilter.feedback.renames import follow_folders
 from nbfilter.feedback.restored_mail import RestoredMail
 from nbfilter.feedback.rules import Tag
@@ -31,8 +37,6 @@ BATCH = 200
 _SAMPLED = 50
 # A look that fails has read only one batch more than it has recorded.
 _MOST_GLIMPSES = 10 * BATCH
-# This much mail is read together. More would be no quicker.
-_BYTES_AT_ONCE = 200_000
 
 Glimpses = dict[Place, SeenCopy]
 """The new mail that looks have read since one last came to its end."""
@@ -43,6 +47,7 @@ class Comparison:
 
     `sorting` says that new mail in INBOX is about to be judged, and so has not yet been left there.
     A caller that passes the same `glimpses` to each look loses no move while the database cannot be written.
+    With `ahead`, old mail is fetched twice, which suits only mail on disk.
     """
 
     def __init__(
@@ -55,7 +60,10 @@ class Comparison:
         resumed: bool = False,
         sorting: bool = False,
         glimpses: Glimpses | None = None,
+        ahead: ReadAhead | None = None,
     ) -> None:
+        self._ahead = ahead
+        self._coming: Future[Readings] | None = None
         self._glimpses = {} if glimpses is None else glimpses
         latest = max((glimpse.arrived for glimpse in self._glimpses.values()), default=0.0)
         self._look = look = Look(view, seen, mail_filter, user, now, latest)
@@ -80,7 +88,7 @@ class Comparison:
         fresh = [place for place in arrivals if not self._was_there(place)]
         self._look_ahead(fresh[BATCH:])
         yield from self._in_batches(self._take_in, fresh)
-        yield from self._in_batches(self._take_in, list(filter(self._was_there, arrivals)))
+        yield from self._in_batches(self._take_in, list(filter(self._was_there, arrivals)), self._ahead)
         yield from self._in_batches(self._restored.take_early, self._restored.early_copies())
         self._restored.report()
         look.is_old, look.forgotten, look.untaught = not look.habits.known, set(), set()
@@ -97,11 +105,22 @@ class Comparison:
             yield
         self._finish(records)
 
-    def _in_batches(self, work: Callable[[Sequence[Place]], None], places: Sequence[Place]) -> Iterator[None]:
+    def _in_batches(
+        self, work: Callable[[Sequence[Place]], None], places: Sequence[Place], ahead: ReadAhead | None = None
+    ) -> Iterator[None]:
         for start in range(0, len(places), BATCH):
             work(places[start : start + BATCH])
+            if ahead:
+                self._coming = ahead.begin(self._peek(places[start + BATCH : start + 2 * BATCH]))
             self._commit()
             yield
+
+    def _peek(self, places: Sequence[Place]) -> Iterator[bytes]:
+        """What cannot be read is logged when its turn comes."""
+        for place in places:
+            with suppress(OSError, InputError):
+                if (raw := self._look.view.read(*place)) and not is_empty_message(raw):
+                    yield raw
 
     def _look_ahead(self, later: Sequence[Place]) -> None:
         """The signs of a restore may all lie beyond the first batch, which must not be taught before them."""
@@ -206,15 +225,16 @@ class Comparison:
     def _fetch(self, places: Sequence[Place]) -> list[Arrival]:
         """Those that can be read."""
         found: list[Arrival] = []
-        raws: dict[Place, bytes] = {}
-        for number, place in enumerate(places, 1):
-            if (raw := self._look.read(place)) is not None:
-                raws[place] = raw
-            if number == len(places) or sum(map(len, raws.values())) >= _BYTES_AT_ONCE:
-                found += map(
-                    self._arrival, raws, raws.values(), self._look.filter.read_many([*raws.values()])
-                )
-                raws = {}
+        ready, self._coming = self._coming.result() if self._coming else {}, None
+        mail = ((place, raw) for place in places if (raw := self._look.read(place)) is not None)
+        for stage in in_stages(mail, lambda each: len(each[1])):
+            readings = [ready.get(raw) if ready else None for _, raw in stage]
+            unread = [raw for (_, raw), reading in zip(stage, readings, strict=True) if not reading]
+            rest = iter(self._look.filter.read_many(unread) if unread else ())
+            found += (
+                self._arrival(place, raw, reading or next(rest))
+                for (place, raw), reading in zip(stage, readings, strict=True)
+            )
         return found
 
     def _arrival(self, place: Place, raw: bytes, reading: Reading) -> Arrival:

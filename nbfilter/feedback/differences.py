@@ -31,6 +31,7 @@ class Differences:
 
     def __init__(self, view: View, seen: MailboxState, labels: Labels | None, user: str | None) -> None:
         self._view, self._seen, self._labels, self._user = view, seen, labels, user
+        self._files = view if isinstance(view, OnDisk) else None
         self.listings: dict[str, Listing] = {}
         self.unlisted: set[str] = set()
         self.arrivals: list[Place] = []
@@ -72,7 +73,7 @@ class Differences:
         return place[0] in self.listings and place[1] in self.listings[place[0]].marks
 
     def file_at(self, place: Place) -> int:
-        return self._view.file_number(*place) if isinstance(self._view, OnDisk) else 0
+        return self._files.file_number(*place) if self._files else 0
 
     def _compare(self, folder: str, listing: Listing) -> list[str]:
         """The keys that are new."""
@@ -83,7 +84,7 @@ class Differences:
         present = {key: marks for key, marks in listing.marks.items() if marks not in deleted}
         self.remarked += [(folder, key) for key, marks in known.items() if present.get(key, marks) != marks]
         self.leaving.update((folder, key) for key in known if key not in present)
-        if isinstance(self._view, OnDisk):
+        if self._files:
             stayed = [(folder, key) for key in present if key in known]
             if replaced := self._replaced(sample := stayed[:: -1 - len(stayed) // _FILES_SAMPLED]):
                 self.replaced |= replaced if len(sample) == len(stayed) else self._replaced(stayed)

@@ -20,6 +20,7 @@ from nbfilter.feedback.comparison import Comparison, Glimpses
 from nbfilter.feedback.events import Cues, Trees
 from nbfilter.feedback.imap.watcher import ImapWatcher
 from nbfilter.feedback.maildir_view import MaildirView
+from nbfilter.feedback.read_ahead import ReadAhead
 from nbfilter.feedback.rereading import REST_SECONDS, Rereading
 from nbfilter.feedback.sorting.maildir_mover import MaildirMover
 from nbfilter.feedback.sorting.passes import BUSY_SECONDS, logged, turn_at
@@ -69,6 +70,7 @@ class Watcher:
         self._watches = [watch for watch in config.watch if watch.maildir]
         self._roles = Roles(config.folders)
         self._filter = mail_filter
+        self._ahead = ReadAhead(mail_filter.config)
         self._accounts = [
             ImapWatcher(watch, self._roles, mail_filter) for watch in config.watch if watch.imap
         ]
@@ -111,6 +113,7 @@ class Watcher:
                 self._rescan(list(self._mailboxes.values()))
                 self._stopping.wait(POLL_SECONDS)
         self._trees.close()
+        self._ahead.close()
         for box in self._mailboxes.values():
             box.work = None  # Which lets go of its lock.
 
@@ -134,6 +137,8 @@ class Watcher:
         for box in busy:
             if not (self._stopping.is_set() or box.root in held_back):
                 self._advance(box)
+        if not any(box.work and box.is_first_look for box in busy):
+            self._ahead.close()
         soonest = min([self._search_at, *(box.rescan_at for box in self._mailboxes.values())])
         if self._reread_some():
             soonest = min(soonest, time.monotonic() + REST_SECONDS)
@@ -263,11 +268,20 @@ class Watcher:
                 box.view = None
             if box.move:
                 mover = MaildirMover(box.root, self._roles, view)
-                sorter = Sorter(view, mover, seen, self._filter, user, glimpses=box.glimpses)
+                sorter = Sorter(
+                    view, mover, seen, self._filter, user, glimpses=box.glimpses, ahead=self._ahead
+                )
                 yield from logged(sorter.sort(box.resumed), user, self._filter.monitor)
             else:
                 look = Comparison(
-                    view, seen, self._filter, user, time.time(), box.resumed, glimpses=box.glimpses
+                    view,
+                    seen,
+                    self._filter,
+                    user,
+                    time.time(),
+                    box.resumed,
+                    glimpses=box.glimpses,
+                    ahead=self._ahead,
                 )
                 yield from look.steps()
         box.unanswered, box.failures, box.resumed = set(), 0, False

@@ -17,6 +17,7 @@ from nbfilter.errors import InputError
 from nbfilter.feedback import rules
 from nbfilter.feedback.comparison import Comparison, Glimpses
 from nbfilter.feedback.listings import View
+from nbfilter.feedback.read_ahead import ReadAhead
 from nbfilter.feedback.sorting import decisions
 from nbfilter.feedback.sorting.decisions import Flags, Stay
 from nbfilter.feedback.sorting.movers import Mover
@@ -64,8 +65,9 @@ class Sorter:
         user: str | None,
         dry_run: bool = False,
         glimpses: Glimpses | None = None,
+        ahead: ReadAhead | None = None,
     ) -> None:
-        self._glimpses = glimpses
+        self._glimpses, self._ahead = glimpses, ahead
         self._view, self._mover, self._seen = view, mover, seen
         self._filter, self._user, self._dry_run = mail_filter, user, dry_run
         self._changed = False
@@ -122,7 +124,15 @@ class Sorter:
     def _compare(self, resumed: bool) -> Steps:
         sorting = bool(self._seen.habits().sorted_since)
         look = Comparison(
-            self._view, self._seen, self._filter, self._user, time.time(), resumed, sorting, self._glimpses
+            self._view,
+            self._seen,
+            self._filter,
+            self._user,
+            time.time(),
+            resumed,
+            sorting,
+            self._glimpses,
+            self._ahead,
         )
         return ([] for _ in look.steps())
 
