@@ -44,7 +44,8 @@ _CHUNK_BYTES = 16 * 1024 * 1024
 # Chunks for each worker that may be under way or waiting for an earlier one.
 _AHEAD = 3
 # Teaching is the slower part and has one process, so those that read for it must not take its core.
-_READER_NICENESS = 10
+# At this, two of them weigh about as much as it does. Much more would starve them on a busy machine.
+_READER_NICENESS = 4
 
 
 def read_all(config: Config, messages: Iterable[tuple[Source, Note]]) -> Results[Note, Reading]:

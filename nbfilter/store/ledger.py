@@ -7,6 +7,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import starmap
 from typing import NamedTuple
 
 import msgspec
@@ -39,7 +40,7 @@ class State(NamedTuple):
     training: str
 
 
-class Offer(NamedTuple):
+class Offer(msgspec.Struct, frozen=True, gc=False):
     """What decides whether a lesson is in the shared model, and whether it is."""
 
     id: int
@@ -215,8 +216,8 @@ class Ledger:
 
     def offers(self, owner: str) -> list[Offer]:
         """Of each of a user's lessons, oldest first. It reads only an index, so damage goes unseen."""
-        sql = f"SELECT {', '.join(Offer._fields)} FROM entries WHERE removed = 0 AND owner = ?"
-        return list(map(Offer._make, self.session.run(f"{sql} ORDER BY id + 0", (owner,))))
+        sql = f"SELECT {', '.join(Offer.__struct_fields__)} FROM entries WHERE removed = 0 AND owner = ?"
+        return list(starmap(Offer, self.session.run(f"{sql} ORDER BY id + 0", (owner,))))
 
     def each_summary(self, owner: str) -> Iterator[Summary]:
         """Of each of a user's lessons, oldest first."""

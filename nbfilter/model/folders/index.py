@@ -175,8 +175,8 @@ class Index:
         at, rows = map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
         rows &= _ROW_MASK
         if self._removed.size:
-            alive = self._alive.take(rows)
-            at, rows = at[alive], rows[alive]
+            (alive,) = self._alive.take(rows).nonzero()
+            at, rows = at.take(alive), rows.take(alive)
         return Postings(at, rows, holders)
 
 

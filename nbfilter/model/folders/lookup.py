@@ -66,11 +66,12 @@ class Neighbours:
         self.at, self.rows, self.holders = held.index.postings(self.features, sample)
         self.left_out: Whole | int = 0
         if census.has_dormant:
-            live = ~census.dormant.take(held.column.take(self.rows))
+            (live,) = (~census.dormant).take(held.column.take(self.rows)).nonzero()
             sampled = np.bincount(self.at, minlength=len(self.holders))
-            dropped = np.bincount(self.at[~live], minlength=len(self.holders))
+            self.at, self.rows = self.at.take(live), self.rows.take(live)
+            dropped = sampled - np.bincount(self.at, minlength=len(self.holders))
             self.left_out = self.holders * dropped // np.maximum(sampled, 1)
-            self.at, self.rows, self.holders = self.at[live], self.rows[live], self.holders - self.left_out
+            self.holders = self.holders - self.left_out
 
         self.rarity: Floats = np.log(self.holders + 1.0) * census.rarity_slope + 1.0
         self.scales = held.scales_for(self.groups, self.rarity * self.rarity)
