@@ -15,11 +15,18 @@ def main() -> None:
 
         pipe(options.get("--config"), options.get("--db"), options.get("--user"))
         os._exit(0)  # Everything is written, and tearing the interpreter down takes milliseconds.
-    from nbfilter.cli.root import root
-    from nbfilter.daemon.allocator import return_large_blocks
+    from nbfilter.cli.interruption import Interrupted, end_as_interrupted
 
-    return_large_blocks()
-    root(prog_name="nbfilter")
+    try:
+        from nbfilter.cli.root import root
+        from nbfilter.daemon.allocator import return_large_blocks
+
+        return_large_blocks()
+        root(prog_name="nbfilter")
+    except (KeyboardInterrupt, Interrupted):
+        pass
+    # Click ends every other run with SystemExit. Outside the handler, the command's frames are freed.
+    end_as_interrupted()
 
 
 def plain_filter(arguments: list[str]) -> dict[str, str] | None:

@@ -7,6 +7,7 @@ from importlib import import_module
 import click
 
 from nbfilter.cli.completion import any_path
+from nbfilter.cli.interruption import Interrupted
 from nbfilter.cli.options import Invocation
 from nbfilter.cli.piping import defer
 from nbfilter.cli.printing import complain
@@ -69,6 +70,8 @@ class Root(click.Group):
         except click.UsageError as error:
             _defer_if_filtering(ctx, error)
             raise
+        except KeyboardInterrupt:
+            raise Interrupted from None
         except BrokenPipeError:
             raise  # As with `| head`; click ends quietly.
         except (NBFilterError, OSError) as error:
