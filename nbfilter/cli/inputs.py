@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from nbfilter.cli.printing import complain
 from nbfilter.cli.progress import with_progress
+from nbfilter.cli.standard_input import piped_message
 from nbfilter.engine.bulk import Failure, Results
 from nbfilter.errors import InputError
 from nbfilter.mailboxes.sources import Source, messages
@@ -20,7 +21,7 @@ Note = TypeVar("Note")
 
 def messages_at(path: str) -> Iterable[Source]:
     if path == "-":
-        return [Source("-", "-", content=sys.stdin.buffer.read())]
+        return [piped_message()]
     return messages(Path(path))
 
 

@@ -1,4 +1,4 @@
-"""The messages that `learn` and `forget` find on standard input: one, or an mbox of them.
+"""The messages on standard input: one, or for `learn` and `forget` an mbox of them.
 
 A delivery agent may put a From line above one message and leave those in its body unquoted. So a From line
 starts another message only if what follows cannot be the first one's text.
@@ -16,10 +16,20 @@ from nbfilter.message.fields import split_fields
 from nbfilter.message.tagging import header_end
 
 _STARTS_AS_MBOX = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*From ")
+# An empty line, a From line and a header field.
+_NEXT_IN_MBOX = re.compile(rb"\n\r?\nFrom [^\n]*\n[\w-]+:")
 # The From line of `git format-patch` has a fixed date.
 _PATCH = re.compile(rb"\nFrom [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001")
 _BOUNDARY = re.compile(rb'boundary="?([^";\r\n]+)', re.IGNORECASE)
 _TRACE = {b"received", b"return-path", b"delivered-to"}
+
+
+def piped_message() -> Source:
+    """Never split, or a sender could put innocent text first and have that judged alone."""
+    raw = sys.stdin.buffer.read()
+    if _STARTS_AS_MBOX.match(raw) and _NEXT_IN_MBOX.search(raw):
+        complain("standard input was read as one message; give an mbox as a PATH, such as /dev/stdin")
+    return Source("-", "-", content=raw)
 
 
 def piped_messages(skipped: Counter[str]) -> list[Source]:

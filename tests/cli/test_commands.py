@@ -150,3 +150,14 @@ def test_lines_that_end_in_cr_alone_are_named_and_the_rest_is_learned(database, 
     result = nbfilter("--db", database, "learn", "receipts", folder)
     assert "old: its lines end in CR alone" in complaint(result)
     assert result.stdout.startswith(b"1 learned")
+
+
+def test_classify_says_that_it_takes_a_piped_mbox_for_one_message(database):
+    line = b"From ann@example.org Mon Jan  4 10:00:00 2021\n"
+    mbox = b"".join(line + crlf_letter("spam", n) + b"\n" for n in range(3))
+    result = nbfilter("--db", database, "classify", stdin=mbox)
+    assert (result.returncode, result.stdout.count(b"\n")) == (0, 1)
+    assert b"read as one message" in result.stderr
+    assert output("--db", database, "classify", "/dev/stdin", stdin=mbox).count("\n") == 3
+    prose = line + crlf_letter("ham") + b"\nFrom here on,\nall is well.\n"
+    assert output("--db", database, "classify", stdin=prose).count("\n") == 1
