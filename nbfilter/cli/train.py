@@ -1,5 +1,6 @@
 """`nbfilter train`"""
 
+import gc
 import os
 import sys
 import time
@@ -17,6 +18,7 @@ from nbfilter.cli.printing import complain, printable
 from nbfilter.cli.teaching import LEARNING, batches, totals
 from nbfilter.config.location import is_url
 from nbfilter.config.settings import Config
+from nbfilter.engine.bulk import OBJECTS_A_COLLECTION
 from nbfilter.engine.filter import Filter
 from nbfilter.engine.input_checks import checked_user
 from nbfilter.engine.reader import Reader
@@ -57,6 +59,8 @@ def command(invocation: Invocation, names: tuple[str, ...], dry_run: bool, user:
         by_user.setdefault(owner and reader.user(owner), []).append(mailbox)
     if user and not names and not (by_user := {u: m for u, m in by_user.items() if u == reader.user(user)}):
         raise InputError(f"the config watches no mailbox of {user}; name one")
+    # A survey is several objects for each message, and none of them is garbage.
+    gc.set_threshold(OBJECTS_A_COLLECTION)
     fates: Counter[str] = Counter()
     failed = False
     for owner, theirs in by_user.items():

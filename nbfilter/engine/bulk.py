@@ -43,6 +43,8 @@ CHUNK = 250
 _CHUNK_BYTES = 16 * 1024 * 1024
 # Chunks for each worker that may be under way or waiting for an earlier one.
 _AHEAD = 3
+# Python's own 700 has it walk a large mailbox's records again and again.
+OBJECTS_A_COLLECTION = 50_000
 # Teaching is the slower part and has one process, so those that read for it must not take its core.
 # At this, two of them weigh about as much as it does. Much more would starve them on a busy machine.
 _READER_NICENESS = 4
@@ -174,7 +176,7 @@ def _start_workers(job: Job[T], chunks: list[Chunk[Note]], stack: ExitStack) -> 
 
     # Nothing made from here on holds a cycle, so the collector would only walk the same objects again.
     gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(OBJECTS_A_COLLECTION)
 
     context, pipes = multiprocessing.get_context("fork"), []
     for chunk in chunks:

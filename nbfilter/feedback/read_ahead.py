@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
+from weakref import WeakSet
 
 from nbfilter.config.settings import Config
 from nbfilter.engine.reader import Reader, in_stages
@@ -27,9 +28,14 @@ Readings = dict[bytes, Reading]
 
 
 class ReadAhead:
-    """For one thread. The process starts at the first need, and lasts until `close`."""
+    """For one thread. The process starts at the first need, and lasts until `close`.
 
-    def __init__(self, config: Config) -> None:
+    Callers may hold only `most_batches` at a time, which bounds the memory however many mailboxes wait.
+    """
+
+    def __init__(self, config: Config, most_batches: int) -> None:
+        self._most_batches = most_batches
+        self._held: WeakSet[Future[Readings]] = WeakSet()
         self._config = Config(database=config.database, reading=config.reading, upstream=config.upstream)
         # A plugin's faults are counted where it runs.
         self._is_of_use = config.processes() > 1 and not config.plugins.enabled
@@ -37,8 +43,10 @@ class ReadAhead:
 
     def begin(self, raws: Iterable[bytes]) -> Future[Readings] | None:
         """It may read only the first few of them, or none."""
+        if not self._is_of_use or len(self._held) >= self._most_batches:
+            return None
         taken, room = [], _MOST_BYTES
-        for raw in raws if self._is_of_use else ():
+        for raw in raws:
             if (room := room - len(raw)) < 0:
                 break
             taken.append(raw)
@@ -50,7 +58,8 @@ class ReadAhead:
             log.warning("cannot start a process to read ahead, so first looks are slower: %s", error)
             self._is_of_use = False
             return None
-        return self._child.begin(taken)
+        self._held.add(coming := self._child.begin(taken))
+        return coming
 
     def close(self) -> None:
         if self._child:

@@ -87,8 +87,10 @@ def junked_by_another_filter(new: SeenCopy, role: Role, tag: Tag, known: Iterabl
 
 def written_by(user: str | None, head: bytes) -> bool:
     """Spam often claims to be from its recipient, but cannot arrive without a Received line."""
+    if user is None:
+        return False
     fields = split_fields(head)[0]
-    if user is None or any(name in (b"received", b"x-nbfilter-class") for name, _ in fields):
+    if any(name in (b"received", b"x-nbfilter-class") for name, _ in fields):
         return False
     authors = (each.address for name, value in fields if name == b"from" for each in mailboxes(value))
     return user.encode(errors="replace") in authors

@@ -70,7 +70,7 @@ class Watcher:
         self._watches = [watch for watch in config.watch if watch.maildir]
         self._roles = Roles(config.folders)
         self._filter = mail_filter
-        self._ahead = ReadAhead(mail_filter.config)
+        self._ahead = ReadAhead(mail_filter.config, FIRST_LOOKS_AT_ONCE)
         self._accounts = [
             ImapWatcher(watch, self._roles, mail_filter) for watch in config.watch if watch.imap
         ]

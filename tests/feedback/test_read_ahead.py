@@ -18,7 +18,7 @@ CONFIG = Config(workers=2)
 
 @pytest.fixture
 def ahead():
-    yield (started := ReadAhead(CONFIG))
+    yield (started := ReadAhead(CONFIG, most_batches=2))
     started.close()
 
 
@@ -31,6 +31,15 @@ def test_it_gives_what_each_message_gives_alone_up_to_its_limit(ahead, monkeypat
         alone = Reader(CONFIG).read(raw)
         assert np.array_equal(reading.features, alone.features)
         assert reading._replace(features=None) == alone._replace(features=None)
+
+
+def test_only_a_few_batches_are_held_at_a_time(ahead):
+    first, second, third = (ahead.begin([mail(n)]) for n in range(3))
+    assert first.result()
+    assert second.result()
+    assert third is None
+    del first
+    assert list(ahead.begin([mail(3)]).result()) == [mail(3)]
 
 
 @pytest.mark.parametrize(
