@@ -32,8 +32,9 @@ from nbfilter.verdict import HAM, SPAM
 
 # More lessons than this at one time are a mailbox, and not somebody's corrections.
 BULK = 50
-# Rounds of this many are as accurate as single lessons on five streams, and rounds of 200 miss 7% more spam.
-LONGEST_ROUND = 64
+# Over 16 shuffles, rounds of this many junk as few unfamiliar newsletters as single lessons do (1.2%).
+# Rounds of 64 junk 1.9%.
+LONGEST_ROUND = 16
 # A round is also cut short at this many features, which bounds its memory.
 _MOST_FEATURES = 200_000
 # Lessons that are entered again leave the model a round at a time, and it must do without them.
