@@ -69,9 +69,7 @@ def _tokens(
     own_text = b"" if passes_on_other_mail(header.named, media_types) else body.text
     date = content.first.get(b"date", 0)
     may_enclose = bool(attachments) or not _MESSAGES.isdisjoint(media_types)
-    return Tokens(
-        prose, terms, body.opening, date, origin, own_text, body.parts, may_enclose, content.header
-    )
+    return Tokens(prose, terms, body.opening, date, origin, own_text, body.parts, may_enclose, content.header)
 
 
 def _add_attachments(attachments: list[Attachment], prose: list[Run], terms: list[Run]) -> None:

@@ -76,8 +76,8 @@ class Tab:
         with self._loading():
             self.value(
                 f"{{const node = document.querySelector({json.dumps(selector)});"
-                f" for (const [name, text] of {json.dumps(list(fields.items()))}) node.form[name].value = text;"
-                " node.click()}"
+                f" for (const [name, text] of {json.dumps(list(fields.items()))})"
+                " node.form[name].value = text; node.click()}"
             )
 
     def screenshot(self, path):
