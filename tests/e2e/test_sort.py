@@ -68,6 +68,8 @@ class Account:
         for *_, name in self.client.list_folders():
             self.client.select_folder(name, readonly=True)
             for items in self.client.fetch(self.client.search(), ["FLAGS", "BODY.PEEK[]"]).values():
+                if items.get(b"BODY[]") is None:
+                    continue  # It was moved away during the fetch (RFC 2180 section 4.1.3).
                 raw = re.sub(rb"X-TUID: .*\n", b"", items[b"BODY[]"])
                 found.append((name, raw, [flag for flag in items[b"FLAGS"] if flag != rb"\Recent"]))
         return sorted(found)
