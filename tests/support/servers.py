@@ -1,9 +1,10 @@
 """What the tests of real servers need from the machine."""
 
 import os
+import secrets
 import shutil
 import socket
-from contextlib import ExitStack
+from contextlib import suppress
 
 import pytest
 
@@ -22,7 +23,13 @@ def require(program, root=False):
 
 
 def free_ports(count):
-    """Distinct loopback ports, for a server that cannot be given port 0."""
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in held]
+    """Distinct loopback ports, for a server that cannot be given port 0.
+
+    They lie below those that Linux hands out, so no other test's connection takes one before it is bound.
+    """
+    ports = set()
+    while len(ports) < count:
+        port = 15_000 + secrets.randbelow(17_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.add(port)
+    return list(ports)
